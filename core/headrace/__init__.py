@@ -1,0 +1,1 @@
+"""Headrace: a telemetry pipeline that loses nothing in silence."""

@@ -1,0 +1,1 @@
+"""Reads the edgecommons dialect. Nothing else in Headrace knows it."""

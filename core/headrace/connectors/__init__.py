@@ -1,0 +1,1 @@
+"""What an adapter or a writer implements, and what it is given."""

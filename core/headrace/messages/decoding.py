@@ -1,0 +1,79 @@
+"""Turns a message's bytes into JSON values, whole or only the parts that are read."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, TypeAlias, TypedDict
+
+import msgspec
+
+from headrace.messages.limits import MAX_DEPTH, MAX_MESSAGE_BYTES
+from headrace.messages.refusal import Cause, Refused
+from headrace.messages.values import Json, depth
+
+SPREAD = "[]"
+Steps: TypeAlias = tuple[str, ...]
+"""Member names from the envelope's root, with `SPREAD` for each array crossed."""
+
+_decode_all = msgspec.json.Decoder().decode
+_skip_all = msgspec.json.Decoder(msgspec.Raw).decode
+_ALL_BUT_OPENERS = bytes(byte for byte in range(256) if byte not in b"[{")
+
+
+def is_envelope(value: Json) -> bool:
+    return type(value) is dict and "body" in value
+
+
+def decode(payload: bytes) -> Json:
+    return _parse(_decode_all, payload)
+
+
+def check(payload: bytes) -> None:
+    """Refuse what is no message to anyone, whichever parts they read."""
+    check_limits(payload)
+    _parse(_skip_all, payload)
+
+
+def check_limits(payload: bytes) -> None:
+    """The checks that decoding only some parts would miss."""
+    if len(payload) > MAX_MESSAGE_BYTES:
+        detail = f"the message has {len(payload):,} bytes, over the limit of 1 MiB"
+        raise Refused(detail, Cause.LIMIT_EXCEEDED)
+    if not payload.isascii():
+        _parse(bytes.decode, payload)
+    may_be_deep = len(payload.translate(None, _ALL_BUT_OPENERS)) > MAX_DEPTH
+    if may_be_deep and depth(decode(payload)) > MAX_DEPTH:
+        raise _too_deep()
+
+
+def _parse(parser: Callable[[bytes], Json], payload: bytes) -> Json:
+    try:
+        return parser(payload)
+    except RecursionError:
+        raise _too_deep() from None
+    except (msgspec.DecodeError, ValueError) as error:
+        raise Refused(f"the message is not valid JSON: {error}", Cause.INVALID_JSON) from None
+
+
+def _too_deep() -> Refused:
+    return Refused(f"the message is over {MAX_DEPTH} levels deep", Cause.LIMIT_EXCEEDED)
+
+
+@lru_cache(maxsize=1024)
+def partial_decoder(reads: frozenset[Steps]) -> Callable[[bytes], Json]:
+    """Decodes only these paths, several times faster than everything.
+
+    It raises on JSON of another shape, and the caller then decodes the whole message.
+    """
+    return msgspec.json.Decoder(_shape(reads) if reads else msgspec.Raw).decode
+
+
+def _shape(reads: Iterable[Steps]) -> Any:
+    below: dict[str, list[Steps]] = {}
+    for steps in reads:
+        if not steps:
+            return Any
+        below.setdefault(steps[0], []).append(steps[1:])
+    if SPREAD in below:
+        return list.__class_getitem__(_shape(below[SPREAD])) if len(below) == 1 else Any
+    members = {name: _shape(rest) for name, rest in below.items()}
+    return TypedDict("Part", members, total=False)  # type: ignore[operator]

@@ -1,0 +1,51 @@
+"""One message on its way through Headrace."""
+
+import msgspec
+
+from headrace.messages.decoding import decode, is_envelope
+from headrace.messages.values import Json
+
+DEFAULT_TENANT = "default"
+# Up to the end of the year 9999, the last that `datetime` can hold.
+MAX_TIME_MS = 253_402_300_799_999
+
+
+class Message(msgspec.Struct, gc=False, eq=False):
+    """Routes share one instance, so nothing changes a message or the values read from it."""
+
+    topic: str
+    tenant: str
+    recv_ms: int
+    payload: bytes
+    """The JSON as it travels: an envelope, or a bare value that counts as the body."""
+    origin: str = ""
+    """The resource that published it, such as `Source/press`. Empty for other producers."""
+    log_ms: int = 0
+    order: int = 0
+    """Breaks ties in log time."""
+    view: Json = None
+    """The envelope, or at least the parts that the stages ahead have said they read."""
+    received: "Message | None" = None
+    """What the Route took in, where a stage has changed it: that is what a dead letter holds."""
+    derived: bool = False
+    """Made by a stage from several messages, so a Route cannot take it in again."""
+
+    def envelope(self) -> dict[str, Json]:
+        """The whole envelope, decoded anew. A bare value comes as `{"body": value}`."""
+        value = decode(self.payload)
+        return value if is_envelope(value) else {"body": value}
+
+    def with_body(self, body: Json) -> "Message":
+        """A bare message stays bare, unless its new body would pass for an envelope."""
+        value = decode(self.payload)
+        if is_envelope(value):
+            return self.with_value({**value, "body": body})
+        return self.with_value({"body": body} if is_envelope(body) else body)
+
+    def with_value(self, value: Json) -> "Message":
+        return msgspec.structs.replace(
+            self,
+            payload=msgspec.json.encode(value),
+            view=value if is_envelope(value) else {"body": value},
+            received=self.received or self,
+        )

@@ -1,0 +1,85 @@
+"""MQTT topics and filters."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from headrace.messages.limits import MAX_TOPIC_BYTES
+
+T = TypeVar("T")
+
+RESERVED_CLASSES = frozenset({"state", "metric", "cfg", "log"})
+CLASSES = RESERVED_CLASSES | {"data", "evt", "cmd", "app"}
+_UNSAFE_IN_LEVEL = re.compile(r"[/\\+#\x00-\x1f\x7f-\x9f]|\.\.")
+
+
+def as_level(text: str) -> str:
+    """Make any text fit in one topic level or folder name."""
+    return _UNSAFE_IN_LEVEL.sub("_", text)
+
+
+def topic_fault(topic: str) -> str | None:
+    """Why nothing can be published on this topic, if so."""
+    if "+" in topic or "#" in topic:
+        return "a topic cannot hold the wildcards + and #"
+    return _text_fault(topic)
+
+
+def filter_fault(topic_filter: str) -> str | None:
+    """Why this is no valid filter, if so."""
+    levels = topic_filter.split("/")
+    if "#" in levels[:-1]:
+        return "# can only be the last level"
+    if any(len(level) > 1 and ("+" in level or "#" in level) for level in levels):
+        return "+ and # must each be a whole level"
+    return _text_fault(topic_filter)
+
+
+def _text_fault(text: str) -> str | None:
+    if not text:
+        return "a topic cannot be empty"
+    if "\0" in text:
+        return "a topic cannot hold a NUL character"
+    if len(text.encode()) > MAX_TOPIC_BYTES:
+        return f"a topic is at most {MAX_TOPIC_BYTES:,} bytes"
+    return None
+
+
+def is_reserved(topic: str) -> bool:
+    """Whether the topic's class, which follows the component or its instance, is reserved."""
+    levels = topic.split("/")
+    topic_class = next((level for level in levels[3:5] if level in CLASSES), None)
+    return levels[0] == "ecv1" and topic_class in RESERVED_CLASSES
+
+
+@dataclass(slots=True)
+class _Node(Generic[T]):
+    children: dict[str, "_Node[T]"] = field(default_factory=dict)
+    subscribers: list[T] = field(default_factory=list)
+
+
+class FilterTree(Generic[T]):
+    """Matches a topic against many filters in one walk."""
+
+    def __init__(self) -> None:
+        self._root: _Node[T] = _Node()
+
+    def add(self, topic_filter: str, subscriber: T) -> None:
+        node = self._root
+        for level in topic_filter.split("/"):
+            node = node.children.setdefault(level, _Node())
+        node.subscribers.append(subscriber)
+
+    def match(self, topic: str) -> list[T]:
+        """Each subscriber once, however many of its filters match."""
+        matched: list[_Node[T]] = []
+        nodes = [self._root]
+        for level in topic.split("/"):
+            matched += _children(nodes, "#")
+            nodes = _children(nodes, level) + _children(nodes, "+")
+        matched += nodes + _children(nodes, "#")
+        return list(dict.fromkeys(each for node in matched for each in node.subscribers))
+
+
+def _children(nodes: list[_Node[T]], level: str) -> list[_Node[T]]:
+    return [node.children[level] for node in nodes if level in node.children]

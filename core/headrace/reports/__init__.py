@@ -1,0 +1,1 @@
+"""What workers say about themselves. Reports may be lost without losing data."""

@@ -1,0 +1,1 @@
+"""The kinds that users declare. One model per kind validates it and describes it."""

@@ -1,0 +1,122 @@
+"""What the models of all kinds share."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic.json_schema import JsonDict
+
+from headrace.messages.paths import path_fault
+from headrace.messages.topics import filter_fault, topic_fault
+
+GROUP = "headrace.dev"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+# The API server refuses validation rules over lists of unbounded length.
+MAX_ITEMS = 64
+
+NAME_PATTERN = r"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+DURATION_PATTERN = r"^([0-9]{1,9})(ms|s|m|h|d)$"
+_UNIT_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
+
+
+class Mistake(ValueError):
+    """Raised by validators. `at` leads from the validated value to the field at fault."""
+
+    def __init__(self, message: str, remedy: str, at: tuple[str | int, ...] = ()) -> None:
+        super().__init__(message)
+        self.remedy = remedy
+        self.at = at
+
+
+class Model(BaseModel):
+    """Strict, because the API server is: what `check` accepts, a cluster accepts."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        serialize_by_alias=True,
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+    )
+
+    exactly_one: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    """Groups of fields of which one must be set. The CRDs get the same rule."""
+    at_most_one: ClassVar[tuple[tuple[str, ...], ...]] = ()
+
+    def chosen(self, group: tuple[str, ...]) -> list[str]:
+        return [name for name in group if getattr(self, name) is not None]
+
+    def as_written(self) -> dict[str, Any]:
+        """Without defaults, so that a release which adds a field gives the same result."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    @model_validator(mode="after")
+    def _check_groups(self) -> Any:
+        for group in self.exactly_one + self.at_most_one:
+            given = [to_camel(name) for name in self.chosen(group)]
+            if len(given) > 1:
+                raise Mistake(f"{' and '.join(given)} exclude each other", "keep one of them")
+            if not given and group in self.exactly_one:
+                options = ", ".join(map(to_camel, group))
+                raise Mistake("nothing is chosen", f"add one of: {options}")
+        return self
+
+
+def rule(expression: str, message: str) -> JsonDict:
+    """A CEL rule for `json_schema_extra`, so that the API server refuses what a validator does."""
+    return {"x-kubernetes-validations": [{"rule": expression, "message": message}]}
+
+
+def duration_ms(text: str) -> int:
+    found = re.fullmatch(DURATION_PATTERN, text)
+    if not found:
+        raise Mistake(
+            f"{text!r} is not a duration", "write a whole number and a unit: 500ms, 10s, 5m or 1h"
+        )
+    return int(found[1]) * _UNIT_MS[found[2]]
+
+
+def _duration_fault(text: str) -> str | None:
+    return None if duration_ms(text) else "it must be above zero"
+
+
+def _name_fault(text: str) -> str | None:
+    return None if re.fullmatch(NAME_PATTERN, text) else "Kubernetes would refuse it as a name"
+
+
+def checked(fault: Callable[[str], str | None], remedy: str) -> AfterValidator:
+    """A validator from a function that says what is wrong with a text."""
+
+    def validate(text: str) -> str:
+        if cause := fault(text):
+            raise Mistake(f"{text!r} is not valid: {cause}", remedy)
+        return text
+
+    return AfterValidator(validate)
+
+
+Duration = Annotated[
+    str,
+    checked(_duration_fault, "write a duration such as 500ms, 10s, 5m or 1h"),
+    Field(json_schema_extra={"pattern": DURATION_PATTERN}),
+]
+Name = Annotated[
+    str,
+    checked(_name_fault, "use up to 63 lower-case letters, digits and inner hyphens"),
+    Field(json_schema_extra={"pattern": NAME_PATTERN}),
+]
+Text = Annotated[str, Field(min_length=1)]
+Tenant = Annotated[str, Field(min_length=1, max_length=253)]
+PathText = Annotated[str, checked(path_fault, "write a path such as body.samples[].value")]
+Topic = Annotated[str, checked(topic_fault, "write a topic such as plant/oven/climate")]
+TopicFilter = Annotated[
+    str,
+    checked(filter_fault, "write a filter such as ecv1/+/+/+/data/#"),
+    Field(json_schema_extra={"pattern": r"^(([^/+#]*|\+)/)*([^/+#]*|\+|#)$"}),
+]

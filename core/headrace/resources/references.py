@@ -1,0 +1,81 @@
+"""Values that live in a Secret or a ConfigMap."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple, TypeAlias
+
+from pydantic import BaseModel
+
+from headrace.resources.base import Mistake, Model, Text
+
+Stores: TypeAlias = Mapping[tuple[str, str], Mapping[str, str]]
+"""The entries of each Secret and ConfigMap, by kind and name."""
+
+
+class KeyRef(Model):
+    name: Text
+    """The name of the Secret or ConfigMap, in the same namespace."""
+    key: Text
+    """The entry to read."""
+
+
+class Reference(NamedTuple):
+    kind: str
+    name: str
+    key: str
+
+    @property
+    def variable(self) -> str:
+        """The environment variable that carries the value to a worker, past the plan."""
+        digest = hashlib.sha256("/".join(self).encode()).hexdigest()
+        return f"HEADRACE_VALUE_{digest[:16].upper()}"
+
+    def read(self, stores: Stores) -> str:
+        entries = stores.get((self.kind, self.name))
+        if entries is None:
+            raise Mistake(f"there is no {self.kind} {self.name!r}", "create it, or fix the name")
+        if self.key not in entries:
+            raise Mistake(
+                f"{self.kind} {self.name!r} has no key {self.key!r}",
+                f"add it, or use one of: {', '.join(sorted(entries)) or '(it is empty)'}",
+            )
+        return entries[self.key]
+
+
+class ValueFrom(Model):
+    """Where to read a value that is secret or long."""
+
+    exactly_one = (("secret_key_ref", "config_map_key_ref"),)
+
+    secret_key_ref: KeyRef | None = None
+    """An entry of a Secret."""
+    config_map_key_ref: KeyRef | None = None
+    """An entry of a ConfigMap."""
+
+    @property
+    def reference(self) -> Reference:
+        entry = self.secret_key_ref or self.config_map_key_ref
+        assert entry is not None
+        return Reference("Secret" if self.secret_key_ref else "ConfigMap", entry.name, entry.key)
+
+    def value(self) -> str:
+        """For workers, whose supervisor has put the value in their environment."""
+        reference = self.reference
+        if reference.variable not in os.environ:
+            raise LookupError(
+                f"this worker was not given key {reference.key!r} of {reference.kind} "
+                f"{reference.name!r}: set {reference.variable}"
+            )
+        return os.environ[reference.variable]
+
+
+def references_in(value: object) -> Iterator[Reference]:
+    if isinstance(value, ValueFrom):
+        yield value.reference
+    elif isinstance(value, BaseModel):
+        for _, child in value:
+            yield from references_in(child)
+    elif isinstance(value, list | dict):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from references_in(child)

@@ -1,0 +1,1 @@
+"""What every worker shares: owning shards, following the plan, retrying and reporting."""

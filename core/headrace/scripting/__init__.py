@@ -1,0 +1,1 @@
+"""Runs users' scripts in a child process, where they can be killed."""

@@ -1,0 +1,1 @@
+"""Reconciles Headrace's resources in a Kubernetes namespace."""

@@ -1,0 +1,1 @@
+"""One subpackage per container. They are loaded by entry point and never import each other."""

@@ -1,0 +1,1 @@
+"""Adapters read a Source's protocol."""

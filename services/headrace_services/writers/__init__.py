@@ -1,0 +1,1 @@
+"""Writers land a Destination's stream."""
