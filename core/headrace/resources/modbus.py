@@ -1,0 +1,168 @@
+"""The `modbus` block of a Source."""
+
+import ipaddress
+import re
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import Field, model_validator
+
+from headrace.resources.base import Mistake, Model, Text, checked
+from headrace.resources.publishing import InstanceId, IntervalMs, Publish
+
+Table: TypeAlias = Literal["coil", "discrete", "holding", "input"]
+ValueType: TypeAlias = Literal[
+    "bool", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float32", "float64", "string"
+]
+Order: TypeAlias = Literal["big", "little"]
+UnitId = Annotated[int, Field(ge=0, le=255)]
+
+BIT_TABLES = frozenset({"coil", "discrete"})
+MAX_REGISTERS_PER_READ = 125
+MAX_BITS_PER_READ = 2000
+_LAST_ADDRESS = 0xFFFF
+_WIDTHS = {"uint32": 2, "int32": 2, "float32": 2, "uint64": 4, "int64": 4, "float64": 4}
+
+
+def _host_fault(text: str) -> str | None:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?", text):
+            return "it is neither a host name nor an IP address"
+    return None
+
+
+Host = Annotated[str, checked(_host_fault, "write only the host here, and its port under `port`")]
+
+
+class Deadband(Model):
+    """How far a value must move from the last published one to be published."""
+
+    type: Literal["none", "absolute", "percent"] = "none"
+    """absolute is in the scaled value's unit. percent is of the last published value."""
+    value: float = Field(default=0, ge=0)
+    """The smallest change that is published."""
+
+    @model_validator(mode="after")
+    def _check_value(self) -> Self:
+        if self.type == "none" and self.value:
+            raise Mistake("the value has no effect", "add type: absolute or percent", ("value",))
+        return self
+
+
+class ModbusSignal(Model):
+    """One value in a device's tables."""
+
+    name: Text
+    """The signal's name, and the last level of its topic."""
+    table: Table
+    """The table that holds it."""
+    address: int = Field(ge=0, le=_LAST_ADDRESS)
+    """Its first register or its bit, counted from 0: 40001 in a manual is holding address 0."""
+    type: ValueType | None = None
+    """How to read it. Defaults to uint16 for registers. Coils and discrete inputs are bool."""
+    count: int | None = Field(default=None, ge=1, le=MAX_REGISTERS_PER_READ)
+    """The length of a string, in registers of two bytes."""
+    bit: int | None = Field(default=None, ge=0, le=15)
+    """For a bool in a register, which bit. Defaults to 0, the least significant."""
+    word_order: Order = "big"
+    """little when the device puts the least significant register first."""
+    byte_order: Order = "big"
+    """little when the device swaps the two bytes of each register."""
+    scale: float = 1
+    """Multiplies the number that was read."""
+    offset: float = 0
+    """Added after scaling."""
+    deadband: Deadband | None = None
+    """Leave out small changes of a number."""
+
+    @property
+    def value_type(self) -> ValueType:
+        return self.type or ("bool" if self.table in BIT_TABLES else "uint16")
+
+    @property
+    def end(self) -> int:
+        """The first address after this signal."""
+        return self.address + (self.count or _WIDTHS.get(self.value_type, 1))
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.scale != 1 or self.offset != 0
+
+    @model_validator(mode="after")
+    def _check_keys_fit_type(self) -> Self:
+        kind, in_bit_table = self.value_type, self.table in BIT_TABLES
+        if in_bit_table and kind != "bool":
+            raise Mistake(
+                f"the {self.table} table holds bits, not {kind}",
+                "remove type, or use the holding or input table",
+                ("type",),
+            )
+        if kind == "string" and self.count is None:
+            raise Mistake("a string needs a length", "add count, in registers")
+        if kind != "string" and self.count is not None:
+            raise Mistake(f"a {kind} has a fixed length", "remove count", ("count",))
+        if self.bit is not None and (in_bit_table or kind != "bool"):
+            remedy = "remove bit" if in_bit_table else "add type: bool, or remove bit"
+            raise Mistake("bit is for a bool in a register", remedy, ("bit",))
+        if kind in ("bool", "string") and self.is_scaled:
+            raise Mistake(f"a {kind} cannot be scaled", "remove scale and offset")
+        if self.end > _LAST_ADDRESS + 1:
+            raise Mistake(
+                f"this {kind} would end past address {_LAST_ADDRESS}",
+                "lower the address",
+                ("address",),
+            )
+        return self
+
+
+class PollGroup(Model):
+    """Signals of one unit that are read at the same rate."""
+
+    id: Text | None = None
+    """Names this group in status. Defaults to its position."""
+    poll_interval_ms: IntervalMs = 1000
+    """The time from the start of one poll to the start of the next."""
+    unit_id: UnitId | None = None
+    """The unit to ask, behind a gateway. Defaults to the connection's."""
+    publish_mode: Literal["onChange", "always"] = "onChange"
+    """Whether to publish only readings that changed, or all of them."""
+    max_gap: int = Field(default=0, ge=0, le=MAX_BITS_PER_READ)
+    """How many unused addresses one request may span to fetch two signals together."""
+    signals: list[ModbusSignal] = Field(min_length=1)
+    """What to read."""
+
+
+class Modbus(Model):
+    """A Modbus device and the signals to poll from it."""
+
+    id: InstanceId | None = None
+    """The instance level of the topics. Defaults to the Source's name."""
+    transport: Literal["tcp"] = "tcp"
+    """How the device is reached."""
+    host: Host
+    """The host name or IP address of the device or its gateway."""
+    port: int = Field(default=502, ge=1, le=65535)
+    """Its TCP port."""
+    unit_id: UnitId = 1
+    """The unit to ask, for poll groups that name none."""
+    timeout_ms: IntervalMs = 1000
+    """How long to wait for a connection, and for each answer."""
+    publish: Publish = Field(default_factory=Publish)
+    """Batching, and refreshing of steady values."""
+    poll_groups: list[PollGroup] = Field(min_length=1)
+    """What to read, and how often."""
+
+    @model_validator(mode="after")
+    def _check_names_differ(self) -> Self:
+        names: set[str] = set()
+        for group_index, group in enumerate(self.poll_groups):
+            for index, signal in enumerate(group.signals):
+                if signal.name in names:
+                    raise Mistake(
+                        f"two signals are named {signal.name!r}",
+                        "rename one, as the name is its topic",
+                        ("pollGroups", group_index, "signals", index, "name"),
+                    )
+                names.add(signal.name)
+        return self

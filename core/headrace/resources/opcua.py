@@ -1,0 +1,184 @@
+"""The `opcua` block of a Source."""
+
+import base64
+import re
+import uuid
+from typing import Annotated, Literal, NamedTuple, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from headrace.resources.base import Mistake, Model, Text, checked
+from headrace.resources.publishing import DAY_MS, InstanceId, IntervalMs, Publish
+from headrace.resources.references import ValueFrom
+
+_NODE = re.compile(r"(?:ns=([0-9]{1,5});|nsu=(.+?);)?([isgb])=(.+)", re.DOTALL)
+_MAX_NAMESPACE = 0xFFFF
+_MAX_UINT32 = 0xFFFF_FFFF
+
+
+class NodeAddress(NamedTuple):
+    namespace: int | str
+    """An index, or a URI that only the server can turn into one."""
+    identifier: int | str | uuid.UUID | bytes
+
+
+def parse_node(text: str) -> NodeAddress:
+    found = _NODE.fullmatch(text)
+    if not found:
+        raise ValueError("it is not a node id")
+    index, uri, kind, identifier = found.groups()
+    if int(index or 0) > _MAX_NAMESPACE:
+        raise ValueError(f"a namespace index is at most {_MAX_NAMESPACE}")
+    return NodeAddress(uri or int(index or 0), _parse_identifier(kind, identifier))
+
+
+def _parse_identifier(kind: str, text: str) -> int | str | uuid.UUID | bytes:
+    if kind == "s":
+        return text
+    if kind == "i":
+        if not re.fullmatch("[0-9]{1,10}", text) or int(text) > _MAX_UINT32:
+            raise ValueError("i= takes a whole number of up to 32 bits")
+        return int(text)
+    try:
+        return uuid.UUID(text) if kind == "g" else base64.b64decode(text, validate=True)
+    except ValueError:
+        raise ValueError("g= takes a GUID" if kind == "g" else "b= takes base64") from None
+
+
+def _node_fault(text: str) -> str | None:
+    try:
+        parse_node(text)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _pattern_fault(text: str) -> str | None:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        return str(error)
+    return None
+
+
+def _check_endpoint(text: str) -> str:
+    # The text is never quoted, as it may hold a password.
+    if "@" in text:
+        raise Mistake("an endpoint cannot hold credentials", "move them to `user`")
+    try:
+        url = urlsplit(text)
+        valid = url.scheme == "opc.tcp" and url.hostname and url.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise Mistake("this is not an OPC UA endpoint", "write one such as opc.tcp://plc:4840")
+    return text
+
+
+NodeText = Annotated[
+    str, checked(_node_fault, "write a node id such as nsu=urn:plant;s=Oil or ns=2;i=44")
+]
+Pattern = Annotated[str, checked(_pattern_fault, r"write a regular expression such as Press\..*")]
+SamplingMs = Annotated[int, Field(ge=0, le=DAY_MS)]
+QueueSize = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class User(Model):
+    """The account to sign in with."""
+
+    exactly_one = (("password", "password_from"),)
+
+    username: Text
+    """The account's name on the server."""
+    password: str | None = Field(default=None, repr=False)
+    """The password, readable by all who can read this Source. Prefer passwordFrom."""
+    password_from: ValueFrom | None = None
+    """Where to read the password."""
+
+
+class ServerDeadband(Model):
+    """How far a value must move before the server reports it."""
+
+    type: Literal["None", "Absolute", "Percent"] = "None"
+    """Absolute is in the value's own unit. Percent is of the node's engineering range."""
+    value: float = Field(default=0, ge=0)
+    """The size of the band."""
+
+    @model_validator(mode="after")
+    def _check_value(self) -> Self:
+        if self.type == "None" and self.value:
+            raise Mistake("the value has no effect", "add type: Absolute or Percent", ("value",))
+        if self.type == "Percent" and self.value > 100:
+            raise Mistake("a percentage is at most 100", "lower it, or use Absolute", ("value",))
+        return self
+
+
+class Matcher(Model):
+    """Selects variables of one namespace."""
+
+    namespace_uri: Text | None = None
+    """The namespace, by a name that stays the same when the server renumbers them."""
+    namespace: int = Field(default=0, ge=0, le=_MAX_NAMESPACE)
+    """The namespace by index, used when there is no namespaceUri."""
+    match: Pattern = ".*"
+    """A regular expression that must match the whole text."""
+
+
+class Include(Matcher):
+    """Selects variables by identifier, browse name or display name."""
+
+    sampling_rate_ms: SamplingMs | None = None
+    """Replaces the subscription's samplingRateMs for these variables."""
+    queue_size: QueueSize | None = None
+    """Replaces the subscription's queueSize for these variables."""
+    deadband: ServerDeadband | None = None
+    """Replaces the subscription's deadband for these variables."""
+
+
+class NodeSubscription(Model):
+    """Variables whose changes the server sends together."""
+
+    id: Text | None = None
+    """Names this subscription in status. Defaults to its position."""
+    publish_interval_ms: IntervalMs = 1000
+    """How often the server sends the changes it has queued."""
+    sampling_rate_ms: SamplingMs = 0
+    """How often the server looks at each value. 0 asks for its fastest rate."""
+    queue_size: QueueSize = 100
+    """How many changes of one variable the server keeps between two sendings."""
+    deadband: ServerDeadband | None = None
+    """Have the server leave out small changes."""
+    nodes: list[NodeText] = Field(default_factory=list)
+    """Node ids, such as nsu=urn:plant;s=Oil or ns=2;i=44."""
+    include: list[Include] = Field(default_factory=list)
+    """Browse the server and take the variables that match. The first match gives the settings."""
+    exclude: list[Matcher] = Field(default_factory=list)
+    """Leave out browsed variables whose identifier matches."""
+
+    @model_validator(mode="after")
+    def _check_selection(self) -> Self:
+        if not self.nodes and not self.include:
+            raise Mistake("the subscription selects nothing", "add nodes or include")
+        if self.exclude and not self.include:
+            raise Mistake(
+                "exclude only narrows include", "add include, or shorten nodes", ("exclude",)
+            )
+        return self
+
+
+class OpcUa(Model):
+    """An OPC UA server and the variables to take from it."""
+
+    id: InstanceId | None = None
+    """The instance level of the topics. Defaults to the Source's name."""
+    endpoint: Annotated[str, AfterValidator(_check_endpoint)]
+    """The server's address, such as opc.tcp://plc:4840."""
+    user: User | None = None
+    """Sign in with a name and password instead of anonymously."""
+    timeout_ms: IntervalMs = 10_000
+    """How long the server may take to answer before the connection counts as lost."""
+    publish: Publish = Field(default_factory=Publish)
+    """Batching, and refreshing of steady values."""
+    subscriptions: list[NodeSubscription] = Field(min_length=1)
+    """What to monitor. A variable that several of them select belongs to the first."""
