@@ -1,0 +1,17 @@
+"""Wording for network failures."""
+
+import os
+import socket
+
+
+def describe_os_error(error: OSError) -> str:
+    """The cause alone. asyncio words a refusal as "Connect call failed", with an error number."""
+    if isinstance(error, TimeoutError):
+        return "no answer in time"
+    if error.errno and not isinstance(error, socket.gaierror):
+        return os.strerror(error.errno).lower()
+    return error.strerror or str(error) or type(error).__name__
+
+
+def host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

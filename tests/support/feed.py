@@ -1,0 +1,79 @@
+"""A Feed that records, and a way to run an adapter against it."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import asynccontextmanager
+
+from support.waiting import until
+
+
+class RecordingFeed:
+    def __init__(self):
+        self.messages = []
+        self.signals = {}
+        self.samples = defaultdict(list)
+        self.link = []
+        self.failures = {}
+        self.losses = []
+        self.accepting = asyncio.Event()
+        self.accepting.set()
+        self.task = None
+
+    async def publish(self, signal, samples):
+        await self.accepting.wait()
+        self.messages.append((signal.name, [sample.value for sample in samples]))
+        self.signals[signal.name] = signal
+        self.samples[signal.name] += samples
+
+    def connected(self, detail):
+        self.link.append(("up", detail))
+
+    def disconnected(self, cause):
+        self.link.append(("down", cause))
+
+    def failing(self, part, cause):
+        if cause is None:
+            self.failures.pop(part, None)
+        else:
+            self.failures[part] = cause
+
+    def lost(self, count, cause):
+        self.losses.append((count, cause))
+
+    @property
+    def is_up(self):
+        return bool(self.link) and self.link[-1][0] == "up"
+
+    def values(self, name):
+        return [sample.value for sample in self.samples.get(name, ())]
+
+    def latest(self):
+        return {name: samples[-1].value for name, samples in self.samples.items()}
+
+    async def until(self, probe, what=""):
+        """Fails at once, with the adapter's error, if the adapter ends first."""
+
+        def check():
+            if self.task and self.task.done():
+                self.task.result()
+            return probe()
+
+        return await until(check, what)
+
+    async def until_latest(self, **expected):
+        await self.until(lambda: all(self.values(k)[-1:] == [v] for k, v in expected.items()))
+
+    async def error(self):
+        await until(self.task.done, "the adapter to give up")
+        return self.task.exception()
+
+
+@asynccontextmanager
+async def running(adapter):
+    feed = RecordingFeed()
+    feed.task = asyncio.create_task(adapter.run(feed))
+    try:
+        yield feed
+    finally:
+        feed.task.cancel()
+        await asyncio.wait([feed.task])
