@@ -120,7 +120,7 @@ class PollGroup(Model):
     """Signals of one unit that are read at the same rate."""
 
     id: Text | None = None
-    """Names this group in status. Defaults to its position."""
+    """A label for those who read the manifest."""
     poll_interval_ms: IntervalMs = 1000
     """The time from the start of one poll to the start of the next."""
     unit_id: UnitId | None = None

@@ -1,0 +1,63 @@
+"""Which requests fetch a group's signals."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from headrace.resources.modbus import (
+    BIT_TABLES,
+    MAX_BITS_PER_READ,
+    MAX_REGISTERS_PER_READ,
+    ModbusSignal,
+    Table,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    table: Table
+    address: int
+    count: int
+    signals: Sequence[ModbusSignal]
+
+    def cells_of(self, signal: ModbusSignal, cells: Sequence[int]) -> Sequence[int]:
+        return cells[signal.address - self.address : signal.end - self.address]
+
+    def halves(self) -> list["Read"]:
+        """Two smaller reads for the same signals, or none where they all share one span."""
+        spans = sorted({_span(signal) for signal in self.signals})
+        if len(spans) == 1:
+            return []
+        middle = spans[len(spans) // 2]
+        return [
+            _covering([signal for signal in self.signals if _span(signal) < middle]),
+            _covering([signal for signal in self.signals if _span(signal) >= middle]),
+        ]
+
+
+def coalesce(signals: Iterable[ModbusSignal], max_gap: int) -> list[Read]:
+    runs: list[list[ModbusSignal]] = []
+    end = 0
+    for signal in sorted(signals, key=lambda each: (each.table, _span(each))):
+        limit = MAX_BITS_PER_READ if signal.table in BIT_TABLES else MAX_REGISTERS_PER_READ
+        if (
+            runs
+            and signal.table == runs[-1][0].table
+            and signal.address - end <= max_gap
+            and signal.end - runs[-1][0].address <= limit
+        ):
+            runs[-1].append(signal)
+            end = max(end, signal.end)
+        else:
+            runs.append([signal])
+            end = signal.end
+    return [_covering(run) for run in runs]
+
+
+def _span(signal: ModbusSignal) -> tuple[int, int]:
+    return signal.address, signal.end
+
+
+def _covering(signals: Sequence[ModbusSignal]) -> Read:
+    first = signals[0]
+    end = max(signal.end for signal in signals)
+    return Read(first.table, first.address, end - first.address, signals)

@@ -1,0 +1,73 @@
+"""One configured signal: its identity, and what each poll publishes for it."""
+
+import math
+import time
+from collections.abc import Sequence
+from datetime import datetime
+
+from headrace.connectors.adapter import Feed, Sample, Signal
+from headrace.connectors.outbox import Outbox
+from headrace.messages.values import Json
+from headrace.resources.base import duration_ms
+from headrace.resources.modbus import Modbus, ModbusSignal, PollGroup
+from headrace_services.adapters.modbus.changes import ChangeFilter
+from headrace_services.adapters.modbus.decoding import Undecodable, decode
+
+
+def identify(spec: ModbusSignal, unit: int, endpoint: str) -> Signal:
+    signal_id = f"u{unit}/{spec.table}/{spec.address}/{spec.value_type}"
+    address: dict[str, Json] = {
+        "unitId": unit,
+        "table": spec.table,
+        "address": spec.address,
+        "type": spec.value_type,
+    }
+    if spec.value_type != "bool":
+        address |= {"wordOrder": spec.word_order, "byteOrder": spec.byte_order}
+    if spec.bit is not None:
+        signal_id += f"/{spec.bit}"
+        address["bit"] = spec.bit
+    if spec.count is not None:
+        address["count"] = spec.count
+    return Signal(signal_id, spec.name, spec.name, f"{endpoint} unit={unit}", address)
+
+
+def refresh_seconds(settings: Modbus, group: PollGroup) -> float:
+    """How old a published value must be for an equal reading to be published."""
+    if group.publish_mode == "always":
+        return 0
+    every = settings.publish.refresh_every
+    # Half a poll early: otherwise jitter would put off every other refresh by a whole poll.
+    return (duration_ms(every) - group.poll_interval_ms / 2) / 1000 if every else math.inf
+
+
+class Point:
+    def __init__(
+        self, spec: ModbusSignal, signal: Signal, changes: ChangeFilter, feed: Feed, outbox: Outbox
+    ) -> None:
+        self._spec = spec
+        self._signal = signal
+        self._changes = changes
+        self._feed = feed
+        self._outbox = outbox
+        self._fault: str | None = None
+
+    def accept(self, cells: Sequence[int], read_at: datetime) -> None:
+        try:
+            value = decode(self._spec, cells)
+        except Undecodable as error:
+            self.fail(str(error), read_at)
+            return
+        self._report(None)
+        if self._changes.admits(value, time.monotonic()):
+            self._outbox.add(self._signal, Sample(value, server_time=read_at))
+
+    def fail(self, cause: str, read_at: datetime) -> None:
+        self._report(cause)
+        self._changes.forget()
+        self._outbox.add(self._signal, Sample(None, "BAD", cause, server_time=read_at))
+
+    def _report(self, fault: str | None) -> None:
+        if fault != self._fault:
+            self._fault = fault
+            self._feed.failing(self._spec.name, fault)

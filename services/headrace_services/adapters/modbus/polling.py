@@ -1,0 +1,91 @@
+"""Polls one group of signals."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+
+from headrace.connectors.outbox import Outbox
+from headrace.resources.modbus import PollGroup
+from headrace_services.adapters.modbus.coalescing import Read, coalesce
+from headrace_services.adapters.modbus.health import LinkHealth
+from headrace_services.adapters.modbus.link import Link, Refused, Unanswered, Unreachable
+from headrace_services.adapters.modbus.points import Point
+
+# Reads that were split are merged again this often, in case the refusal has passed.
+_REPLAN_SECONDS = 300
+
+
+class Poller:
+    def __init__(
+        self,
+        group: PollGroup,
+        unit: int,
+        points: Mapping[str, Point],
+        link: Link,
+        health: LinkHealth,
+    ) -> None:
+        self._group = group
+        self._unit = unit
+        self._points = points
+        self._link = link
+        self._health = health
+        self._reads: list[Read] = []
+
+    async def run(self, outbox: Outbox) -> None:
+        interval = self._group.poll_interval_ms / 1000
+        due = replan_at = time.monotonic()
+        while True:
+            await outbox.caught_up()
+            if time.monotonic() >= replan_at:
+                self._reads = coalesce(self._group.signals, self._group.max_gap)
+                replan_at = time.monotonic() + _REPLAN_SECONDS
+            await self._poll()
+            # Missed polls are not made up for: they would only read the same values.
+            due = max(due + interval, time.monotonic())
+            await asyncio.sleep(due - time.monotonic())
+
+    async def _poll(self) -> None:
+        pending, done = deque(self._reads), list[Read]()
+        silence: str | None = None
+        answered = False
+        while pending:
+            read = pending.popleft()
+            try:
+                cells = await self._link.fetch(self._unit, read)
+            except Refused as refusal:
+                answered = True
+                self._health.answered(self._unit)
+                if refusal.smaller_may_work and (halves := read.halves()):
+                    pending.extendleft(reversed(halves))
+                    continue
+                self._fail([read], str(refusal))
+            except Unreachable as error:
+                self._health.down(str(error))
+                self._fail([read], str(error))
+            except Unanswered as error:
+                silence = str(error)
+                self._fail([read], silence)
+                if self._health.is_silent(self._unit):
+                    # A dead unit gets one timeout a poll, as other units wait meanwhile. The
+                    # next poll starts with another read, in case only this one is ignored.
+                    self._fail(pending, silence)
+                    done = [*pending, *done, read]
+                    break
+            else:
+                answered = True
+                self._health.answered(self._unit)
+                now = datetime.now(UTC)
+                for signal in read.signals:
+                    self._points[signal.name].accept(read.cells_of(signal, cells), now)
+            done.append(read)
+        self._reads = done
+        if silence and not answered:
+            self._health.unanswered(self._unit, silence)
+
+    def _fail(self, reads: Iterable[Read], cause: str) -> None:
+        now = datetime.now(UTC)
+        for read in reads:
+            for signal in read.signals:
+                self._points[signal.name].fail(cause, now)
