@@ -1,0 +1,45 @@
+"""Puts the session, the subscriptions and the outbox together."""
+
+from asyncua.ua.uaerrors import UaError
+
+from headrace.connectors.adapter import Feed
+from headrace.connectors.outbox import Outbox
+from headrace.connectors.tasks import run_together
+from headrace.resources.opcua import OpcUa
+from headrace_services.adapters.opcua.monitoring import Monitoring
+from headrace_services.adapters.opcua.session import Session, describe_failure
+from headrace_services.adapters.opcua.subscription import Subscription
+
+
+class OpcUaAdapter:
+    """Raises ConnectionError when the session is in doubt, so that the next one starts clean."""
+
+    def __init__(self, settings: OpcUa) -> None:
+        self._settings = settings
+        self._is_open = False
+
+    async def run(self, feed: Feed) -> None:
+        session = Session(self._settings)
+        async with Outbox(feed, self._settings.publish.batch_ms) as outbox:
+            try:
+                await run_together(
+                    self._collect(session, feed, outbox), session.raise_on_failure(), outbox.run()
+                )
+            except (OSError, UaError) as error:
+                what = "lost the connection to" if self._is_open else "cannot connect to"
+                raise ConnectionError(
+                    f"{what} {self._settings.endpoint}: {describe_failure(error)}"
+                ) from error
+            finally:
+                await session.close()
+
+    async def _collect(self, session: Session, feed: Feed, outbox: Outbox) -> None:
+        await session.open()
+        self._is_open = True
+        subscriptions = [
+            Subscription(
+                f"subscriptions[{spec.id or index}]", spec, self._settings, session, feed, outbox
+            )
+            for index, spec in enumerate(self._settings.subscriptions)
+        ]
+        await Monitoring(session, subscriptions, feed, self._settings.endpoint).run()

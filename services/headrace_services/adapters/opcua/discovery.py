@@ -1,0 +1,77 @@
+"""Finding variables and their names on a server."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from asyncua import ua
+from asyncua.ua.attribute_ids import AttributeIds
+from asyncua.ua.object_ids import ObjectIds
+
+from headrace_services.adapters.opcua.selection import Node, Variable, index_of
+from headrace_services.adapters.opcua.session import Session
+from headrace_services.adapters.opcua.values import describe_status, status_of, valid_text
+
+_OBJECTS = Node(0, ObjectIds.ObjectsFolder)
+_SERVER = Node(0, ObjectIds.Server)
+
+
+@dataclass(slots=True)
+class Findings:
+    variables: list[Variable] = field(default_factory=list)
+    refused: dict[Node, str] = field(default_factory=dict)
+    """The nodes that the server would not describe, and why."""
+
+
+async def browse(session: Session, namespaces: Sequence[str], *, diagnostics: bool) -> Findings:
+    """Everything below Objects. The Server object, which is large, only with `diagnostics`."""
+    findings = Findings()
+    seen = {_OBJECTS} if diagnostics else {_OBJECTS, _SERVER}
+    level = [_OBJECTS]
+    while level:
+        parents, level = level, []
+        for parent, result in zip(parents, await session.children(parents), strict=True):
+            if result.StatusCode.is_bad():
+                findings.refused[parent] = describe_status(result.StatusCode.value)
+            for reference in result.References:
+                node = _local_node(reference.NodeId, namespaces)
+                if node is None or node in seen:
+                    continue
+                seen.add(node)
+                level.append(node)
+                if reference.NodeClass == ua.NodeClass.Variable:
+                    findings.variables.append(
+                        Variable(node, _name(reference.BrowseName), _name(reference.DisplayName))
+                    )
+    return findings
+
+
+async def look_up(session: Session, nodes: Sequence[Node]) -> Findings:
+    findings = Findings()
+    browse_names = await session.read(nodes, AttributeIds.BrowseName)
+    display_names = await session.read(nodes, AttributeIds.DisplayName)
+    for node, browse_name, display_name in zip(nodes, browse_names, display_names, strict=True):
+        if browse_name.StatusCode and browse_name.StatusCode.is_bad():
+            findings.refused[node] = describe_status(status_of(browse_name))
+        else:
+            findings.variables.append(Variable(node, _name(browse_name), _name(display_name)))
+    return findings
+
+
+def _local_node(target: ua.NodeId, namespaces: Sequence[str]) -> Node | None:
+    namespace: int | str = target.NamespaceIndex
+    if isinstance(target, ua.ExpandedNodeId):
+        if target.ServerIndex:
+            return None
+        namespace = target.NamespaceUri or namespace
+    index = index_of(namespace, namespaces)
+    return None if index is None else Node(index, target.Identifier)
+
+
+def _name(value: object) -> str:
+    match value:
+        case ua.DataValue() | ua.Variant():
+            return _name(value.Value)
+        case ua.QualifiedName(Name=str(text)) | ua.LocalizedText(Text=str(text)):
+            return valid_text(text)
+        case _:
+            return ""

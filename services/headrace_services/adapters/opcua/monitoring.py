@@ -1,0 +1,154 @@
+"""Keeps what the server monitors in step with what the Source asks for."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from asyncua.ua.uaerrors import BadTooManySubscriptions
+
+from headrace.connectors.adapter import Feed
+from headrace.connectors.tasks import run_together
+from headrace_services.adapters.opcua.discovery import Findings, browse, look_up
+from headrace_services.adapters.opcua.selection import (
+    Node,
+    Wanted,
+    included,
+    listed,
+    namespace_of,
+    resolve,
+)
+from headrace_services.adapters.opcua.session import Session, describe_failure
+from headrace_services.adapters.opcua.subscription import Subscription
+
+PROBE_SECONDS = 1.0
+RETRY_SECONDS = 5.0
+BROWSE_SECONDS = 60.0
+# However long a browse takes, the server gets this many times as long to rest.
+_REST_FACTOR = 20
+_NO_NAMESPACE = "the server has no such namespace"
+
+
+class Monitoring:
+    def __init__(
+        self, session: Session, subscriptions: Sequence[Subscription], feed: Feed, endpoint: str
+    ) -> None:
+        self._session = session
+        self._subscriptions = subscriptions
+        self._feed = feed
+        self._endpoint = endpoint
+        self._namespaces: list[str] = []
+        self._included: dict[Subscription, list[Wanted]] = {}
+        self._browse_at = 0.0
+        self._browse_faults: dict[str, str] = {}
+        self._faults: dict[str, str] = {}
+        self._count: int | None = None
+
+    async def run(self) -> None:
+        self._namespaces = await self._session.namespaces()
+        await run_together(self._watch_forever(), self._complete_forever())
+
+    async def _watch_forever(self) -> None:
+        while True:
+            await asyncio.sleep(PROBE_SECONDS)
+            namespaces = await self._session.namespaces()
+            if namespaces[: len(self._namespaces)] != self._namespaces:
+                raise ConnectionError("the server renumbered its namespaces")
+            if namespaces != self._namespaces:
+                self._namespaces, self._browse_at = namespaces, 0
+            for subscription in self._subscriptions:
+                if subscription.is_overdue:
+                    raise ConnectionError(f"the server stopped sending {subscription.name}")
+
+    async def _complete_forever(self) -> None:
+        while True:
+            if time.monotonic() >= self._browse_at:
+                await self._browse()
+            faults = dict(self._browse_faults)
+            for subscription in self._subscriptions:
+                faults |= await self._complete(subscription)
+            self._report(faults)
+            await asyncio.sleep(RETRY_SECONDS)
+
+    async def _browse(self) -> None:
+        includes = [include for each in self._subscriptions for include in each.spec.include]
+        indexes = {namespace_of(include, self._namespaces) for include in includes} - {None}
+        started, findings = time.monotonic(), Findings()
+        if indexes:
+            findings = await browse(self._session, self._namespaces, diagnostics=0 in indexes)
+        self._browse_faults = {
+            f"browsing {node.text}": cause for node, cause in findings.refused.items()
+        }
+        for subscription in self._subscriptions:
+            self._included[subscription] = self._select(subscription, findings)
+        now = time.monotonic()
+        pause = 0 if self._browse_faults else BROWSE_SECONDS
+        self._browse_at = now + max(pause, (now - started) * _REST_FACTOR)
+
+    def _select(self, subscription: Subscription, findings: Findings) -> list[Wanted]:
+        wanted: list[Wanted] = []
+        for index, include in enumerate(subscription.spec.include):
+            found = included(findings.variables, include, subscription.spec, self._namespaces)
+            if not found:
+                is_known = namespace_of(include, self._namespaces) is not None
+                self._browse_faults[f"{subscription.name} include[{index}]"] = (
+                    f"no variable in namespace {include.namespace_uri or include.namespace} "
+                    f"matches {include.match}"
+                    if is_known
+                    else f"{_NO_NAMESPACE}: {include.namespace_uri}"
+                )
+            wanted += found
+        return wanted
+
+    async def _complete(self, subscription: Subscription) -> dict[str, str]:
+        """Monitors what is still missing, and returns what stays so."""
+        try:
+            await subscription.open()
+        except BadTooManySubscriptions as error:
+            return {subscription.name: describe_failure(error)}
+        self._faults |= await subscription.drop_deleted()
+        taken = self._monitored()
+        wanted, faults = await self._listed(subscription, taken)
+        missing: dict[Node, Wanted] = {}
+        for each in wanted + self._included[subscription]:
+            if each.variable.node not in taken:
+                missing.setdefault(each.variable.node, each)
+        return faults | await subscription.add(list(missing.values()), self._namespaces)
+
+    async def _listed(
+        self, subscription: Subscription, taken: set[Node]
+    ) -> tuple[list[Wanted], dict[str, str]]:
+        texts: dict[Node, str] = {}
+        faults: dict[str, str] = {}
+        for text in subscription.spec.nodes:
+            node = resolve(text, self._namespaces)
+            if node is None:
+                faults[text] = _NO_NAMESPACE
+            elif node not in taken:
+                texts.setdefault(node, text)
+        findings = await look_up(self._session, list(texts))
+        faults |= {texts[node]: cause for node, cause in findings.refused.items()}
+        spec = subscription.spec
+        return [listed(each, texts[each.node], spec) for each in findings.variables], faults
+
+    def _monitored(self) -> set[Node]:
+        return {node for subscription in self._subscriptions for node in subscription.nodes}
+
+    def _report(self, faults: dict[str, str]) -> None:
+        # A variable that has just been found may already have brought a bad sample.
+        bad = {part: cause for each in self._subscriptions for part, cause in each.faults.items()}
+        for part in self._faults.keys() - faults.keys() - bad.keys():
+            self._feed.failing(part, None)
+        for part, cause in faults.items():
+            if cause != self._faults.get(part):
+                self._feed.failing(part, cause)
+        self._faults = faults
+        count = len(self._monitored())
+        if count == self._count:
+            return
+        self._count = count
+        if count:
+            variables = "1 variable" if count == 1 else f"{count:,} variables"
+            self._feed.connected(f"monitoring {variables} at {self._endpoint}")
+        else:
+            first = "".join(f": {part}: {cause}" for part, cause in list(faults.items())[:1])
+            self._feed.disconnected(f"nothing to monitor at {self._endpoint}{first}")

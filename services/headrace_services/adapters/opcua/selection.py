@@ -1,0 +1,105 @@
+"""Which variables a subscription wants, and how each is named and monitored."""
+
+import base64
+import re
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from asyncua import ua
+
+from headrace.connectors.adapter import Signal
+from headrace.resources.opcua import Include, Matcher, NodeSubscription, ServerDeadband, parse_node
+from headrace_services.adapters.opcua.values import valid_text
+
+
+class Node(NamedTuple):
+    """A node id that is quick to hash, and equal whichever encoding the server chose."""
+
+    namespace: int
+    identifier: int | str | uuid.UUID | bytes
+
+    @property
+    def node_id(self) -> ua.NodeId:
+        return ua.NodeId(self.identifier, self.namespace)  # type: ignore[arg-type]
+
+    @property
+    def text(self) -> str:
+        return valid_text(self.node_id.to_string())
+
+    @property
+    def bare(self) -> str:
+        if isinstance(self.identifier, bytes):
+            return base64.b64encode(self.identifier).decode()
+        return valid_text(str(self.identifier))
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    node: Node
+    browse_name: str
+    display_name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Wanted:
+    variable: Variable
+    label: str
+    """Its name in status: as the manifest gives it, where it does."""
+    sampling_rate_ms: int
+    queue_size: int
+    deadband: ServerDeadband | None
+
+
+def index_of(namespace: int | str, namespaces: Sequence[str]) -> int | None:
+    if isinstance(namespace, int):
+        return namespace
+    return namespaces.index(namespace) if namespace in namespaces else None
+
+
+def resolve(text: str, namespaces: Sequence[str]) -> Node | None:
+    """None while the server lacks the node's namespace."""
+    address = parse_node(text)
+    index = index_of(address.namespace, namespaces)
+    return None if index is None else Node(index, address.identifier)
+
+
+def namespace_of(matcher: Matcher, namespaces: Sequence[str]) -> int | None:
+    return index_of(matcher.namespace_uri or matcher.namespace, namespaces)
+
+
+def listed(variable: Variable, text: str, spec: NodeSubscription) -> Wanted:
+    return Wanted(variable, text, spec.sampling_rate_ms, spec.queue_size, spec.deadband)
+
+
+def included(
+    variables: Sequence[Variable],
+    include: Include,
+    spec: NodeSubscription,
+    namespaces: Sequence[str],
+) -> list[Wanted]:
+    namespace, matches = namespace_of(include, namespaces), re.compile(include.match).fullmatch
+    excludes = [(namespace_of(each, namespaces), re.compile(each.match)) for each in spec.exclude]
+    patterns = [pattern for index, pattern in excludes if index == namespace]
+    rate = spec.sampling_rate_ms if include.sampling_rate_ms is None else include.sampling_rate_ms
+    queue_size, deadband = include.queue_size or spec.queue_size, include.deadband or spec.deadband
+    return [
+        Wanted(each, each.node.text, rate, queue_size, deadband)
+        for each in variables
+        if each.node.namespace == namespace
+        and any(map(matches, (each.node.bare, each.browse_name, each.display_name)))
+        and not any(pattern.fullmatch(each.node.bare) for pattern in patterns)
+    ]
+
+
+def identify(variable: Variable, namespaces: Sequence[str], endpoint: str) -> Signal:
+    node = variable.node
+    uri = valid_text(namespaces[node.namespace]) if node.namespace < len(namespaces) else None
+    return Signal(
+        id=node.text,
+        name=variable.display_name or variable.browse_name or node.bare,
+        path=node.bare,
+        endpoint=endpoint,
+        address={"ns": node.namespace, "namespaceUri": uri, "nodeId": node.bare},
+    )

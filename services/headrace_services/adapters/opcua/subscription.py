@@ -1,0 +1,205 @@
+"""One subscription on the server, and the notifications it brings."""
+
+import itertools
+import math
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+from asyncua import ua
+from asyncua.ua.attribute_ids import AttributeIds
+from asyncua.ua.status_codes import StatusCodes
+
+from headrace.connectors.adapter import Feed, Sample, Signal
+from headrace.connectors.outbox import Outbox
+from headrace.resources.base import duration_ms
+from headrace.resources.opcua import NodeSubscription, OpcUa
+from headrace_services.adapters.opcua.selection import Node, Wanted, identify
+from headrace_services.adapters.opcua.session import Session
+from headrace_services.adapters.opcua.values import (
+    describe_status,
+    follows_overflow,
+    real_time,
+    status_of,
+    to_sample,
+)
+
+_KEEP_ALIVE_MS = 1000
+_LIFETIME_MS = 60_000
+_MAX_PER_MESSAGE = 10_000
+_DEADBANDS = {"Absolute": ua.DeadbandType.Absolute, "Percent": ua.DeadbandType.Percent}
+
+
+@dataclass(slots=True, eq=False)
+class _Item:
+    wanted: Wanted
+    signal: Signal
+    server_id: int = 0
+    fault: str | None = None
+    is_gone: bool = False
+
+
+class Subscription:
+    """Takes whole publish results, as asyncua's own class drops from a burst without a word."""
+
+    def __init__(
+        self,
+        name: str,
+        spec: NodeSubscription,
+        settings: OpcUa,
+        session: Session,
+        feed: Feed,
+        outbox: Outbox,
+    ) -> None:
+        self.name = name
+        self.spec = spec
+        self._settings = settings
+        self._session = session
+        self._feed = feed
+        self._outbox = outbox
+        refresh = settings.publish.refresh_every
+        self._refresh_ms = duration_ms(refresh) if refresh else None
+        self._id: int | None = None
+        self._handles = itertools.count(1)
+        self._items: dict[int, _Item] = {}
+        self._published: OrderedDict[_Item, tuple[float, Sample]] = OrderedDict()
+        self._next_sequence = 1
+        self._heard_at = 0.0
+        self._longest_silence = math.inf
+
+    @property
+    def nodes(self) -> set[Node]:
+        return {item.wanted.variable.node for item in self._items.values()}
+
+    @property
+    def faults(self) -> dict[str, str]:
+        """The variables whose latest sample is bad."""
+        return {item.wanted.label: item.fault for item in self._items.values() if item.fault}
+
+    @property
+    def is_overdue(self) -> bool:
+        """A server can answer reads and yet have forgotten the subscription."""
+        return time.monotonic() - self._heard_at > self._longest_silence
+
+    async def open(self) -> None:
+        if self._id is not None:
+            return
+        interval = self.spec.publish_interval_ms
+        keep_alive = max(1, min(_KEEP_ALIVE_MS, self._refresh_ms or _KEEP_ALIVE_MS) // interval)
+        granted = await self._session.services.create_subscription(
+            ua.CreateSubscriptionParameters(
+                RequestedPublishingInterval=ua.Duration(interval),
+                RequestedLifetimeCount=ua.Counter(max(3 * keep_alive, _LIFETIME_MS // interval)),
+                RequestedMaxKeepAliveCount=ua.Counter(keep_alive),
+                MaxNotificationsPerPublish=ua.Counter(_MAX_PER_MESSAGE),
+            ),
+            self._on_publish,
+        )
+        self._id = granted.SubscriptionId
+        self._heard_at = time.monotonic()
+        silence_ms = granted.RevisedPublishingInterval * (granted.RevisedMaxKeepAliveCount + 1)
+        self._longest_silence = (silence_ms + self._settings.timeout_ms) / 1000
+
+    async def add(self, wanted: Sequence[Wanted], namespaces: Sequence[str]) -> dict[str, str]:
+        """Returns the cause for each label that the server refused."""
+        assert self._id is not None
+        items = {
+            next(self._handles): _Item(
+                each, identify(each.variable, namespaces, self._settings.endpoint)
+            )
+            for each in wanted
+        }
+        # First values can arrive before the answer to the request.
+        self._items |= items
+        requests = [_request(handle, item.wanted) for handle, item in items.items()]
+        results = await self._session.monitor(self._id, requests)
+        refused = {}
+        for (handle, item), result in zip(items.items(), results, strict=True):
+            item.server_id = result.MonitoredItemId
+            if result.StatusCode.is_bad():
+                del self._items[handle]
+                refused[item.wanted.label] = describe_status(result.StatusCode.value)
+        return refused
+
+    async def drop_deleted(self) -> dict[str, str]:
+        """A node that is made again needs a new item. Returns the dropped items' faults."""
+        assert self._id is not None
+        gone = [handle for handle, item in self._items.items() if item.is_gone]
+        items = [self._items.pop(handle) for handle in gone]
+        for item in items:
+            self._published.pop(item, None)
+        await self._session.unmonitor(self._id, [item.server_id for item in items])
+        return {item.wanted.label: item.fault for item in items if item.fault}
+
+    def _on_publish(self, result: ua.PublishResult) -> None:
+        try:
+            self._receive(result)
+        except Exception as error:
+            self._session.fail(error)
+
+    def _receive(self, result: ua.PublishResult) -> None:
+        self._heard_at = time.monotonic()
+        message = result.NotificationMessage
+        for notification in message.NotificationData or ():
+            if isinstance(notification, ua.DataChangeNotification):
+                for change in notification.MonitoredItems or ():
+                    if item := self._items.get(change.ClientHandle):
+                        self._accept(item, change.Value)
+            elif isinstance(notification, ua.StatusChangeNotification):
+                status = describe_status(notification.Status.value)
+                raise ConnectionError(f"the server ended {self.name}: {status}")
+        self._count_missed(message)
+        if self._refresh_ms and not result.MoreNotifications:
+            self._refresh(self._refresh_ms, real_time(message.PublishTime) or datetime.now(UTC))
+
+    def _count_missed(self, message: ua.NotificationMessage) -> None:
+        if (missed := message.SequenceNumber - self._next_sequence) > 0:
+            self._feed.lost(missed, f"notifications of {self.name} were missed or unreadable")
+        # A keep-alive carries the number of the next message without using it up.
+        self._next_sequence = message.SequenceNumber + bool(message.NotificationData)
+
+    def _accept(self, item: _Item, data: ua.DataValue) -> None:
+        code, sample = status_of(data), to_sample(data)
+        if follows_overflow(code):
+            self._feed.lost(1, "a queue on the server overflowed: raise queueSize")
+        item.is_gone = code == StatusCodes.BadNodeIdUnknown
+        fault = sample.quality_raw if sample.quality == "BAD" else None
+        if fault != item.fault:
+            item.fault = fault
+            self._feed.failing(item.wanted.label, fault)
+        self._publish(item, sample)
+
+    def _publish(self, item: _Item, sample: Sample) -> None:
+        self._outbox.add(item.signal, sample)
+        if self._refresh_ms:
+            self._published[item] = self._heard_at, sample
+            self._published.move_to_end(item)
+
+    def _refresh(self, every_ms: int, confirmed_at: datetime) -> None:
+        """Only on word from the server, which proves that the other values still stand."""
+        # Half an interval early: otherwise jitter would put off a refresh by a whole one.
+        age_ms = max(every_ms - self.spec.publish_interval_ms / 2, 1)
+        while self._published:
+            item, (published_at, sample) = next(iter(self._published.items()))
+            if self._heard_at - published_at < age_ms / 1000:
+                return
+            # With its old source time, the sample would land in a window that has closed.
+            self._publish(item, replace(sample, source_time=None, server_time=confirmed_at))
+
+
+def _request(handle: int, wanted: Wanted) -> ua.MonitoredItemCreateRequest:
+    parameters = ua.MonitoringParameters(
+        ClientHandle=ua.IntegerId(handle),
+        SamplingInterval=ua.Duration(wanted.sampling_rate_ms),
+        QueueSize=ua.Counter(wanted.queue_size),
+    )
+    if wanted.deadband and wanted.deadband.type in _DEADBANDS:
+        parameters.Filter = ua.DataChangeFilter(
+            ua.DataChangeTrigger.StatusValue,
+            ua.UInt32(_DEADBANDS[wanted.deadband.type]),
+            ua.Double(wanted.deadband.value),
+        )
+    target = ua.ReadValueId(wanted.variable.node.node_id, ua.IntegerId(AttributeIds.Value))
+    return ua.MonitoredItemCreateRequest(target, ua.MonitoringMode.Reporting, parameters)

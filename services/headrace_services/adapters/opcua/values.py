@@ -1,0 +1,116 @@
+"""From OPC UA data values to samples."""
+
+import base64
+import math
+from datetime import UTC, datetime
+from functools import lru_cache
+
+from asyncua import ua
+
+from headrace.connectors.adapter import Quality, Sample
+from headrace.messages.envelope import iso_time
+from headrace.messages.values import Json
+
+MAX_BYTE_STRING = 64 * 1024
+
+_SEVERITIES: tuple[Quality, ...] = ("GOOD", "UNCERTAIN", "BAD", "BAD")
+_CODE_BITS = 0xFFFF_0000
+_OVERFLOW_BITS = 0x0480
+# The protocol's ways of writing "no time".
+_EARLIEST = datetime(1601, 1, 1, tzinfo=UTC)
+_LATEST = datetime(9999, 1, 1, tzinfo=UTC)
+
+
+class _Unrepresentable(Exception):
+    """The value has no valid JSON form."""
+
+
+def to_sample(data: ua.DataValue) -> Sample:
+    code = status_of(data)
+    quality, quality_raw = _SEVERITIES[code >> 30], describe_status(code)
+    try:
+        value = _to_json(data.Value)
+    except _Unrepresentable as error:
+        value, quality, quality_raw = None, "BAD", str(error)
+    return Sample(
+        value,
+        quality,
+        quality_raw,
+        real_time(data.SourceTimestamp),
+        real_time(data.ServerTimestamp),
+    )
+
+
+def status_of(data: ua.DataValue) -> int:
+    """On the wire, a status that is left out means Good."""
+    return 0 if data.StatusCode is None else data.StatusCode.value
+
+
+def follows_overflow(code: int) -> bool:
+    """Whether the server's queue dropped changes next to this one."""
+    return code & _OVERFLOW_BITS == _OVERFLOW_BITS
+
+
+@lru_cache(maxsize=1024)
+def describe_status(code: int) -> str:
+    return f"{ua.StatusCode(ua.UInt32(code & _CODE_BITS)).name} (0x{code:08X})"
+
+
+def real_time(moment: datetime | None) -> datetime | None:
+    return moment if moment and _EARLIEST < moment < _LATEST else None
+
+
+def valid_text(text: str) -> str:
+    """asyncua keeps bytes that are not UTF-8 as lone surrogates, which JSON cannot carry."""
+    return (
+        text if text.isascii() else text.encode(errors="surrogateescape").decode(errors="replace")
+    )
+
+
+def _to_json(value: object) -> Json:
+    match value:
+        case ua.Variant() | ua.DataValue():
+            return _to_json(value.Value)
+        case float():
+            if not math.isfinite(value):
+                raise _Unrepresentable(f"the value holds {value}, not a finite number")
+            return value
+        case None | int():
+            return value
+        case str():
+            return valid_text(value)
+        case list():
+            return [_to_json(element) for element in value]
+        case datetime():
+            return iso_time(value)
+        case bytes() | bytearray():
+            return _binary(bytes(value))
+        case ua.LocalizedText():
+            return valid_text(value.Text or "")
+        case _:
+            return _as_text(value)
+
+
+def _as_text(value: object) -> str | None:
+    match value:
+        case ua.NodeId() | ua.QualifiedName():
+            return valid_text(value.to_string())
+        case ua.StatusCode():
+            return describe_status(value.value)
+        case ua.XmlElement():
+            return valid_text(value.Value or "")
+        case ua.ExtensionObject(Body=None):
+            return None
+        case ua.ExtensionObject():
+            return f"{_as_text(value.TypeId)} {base64.b64encode(value.Body or b'').decode()}"
+        case _:
+            return valid_text(str(value))
+
+
+def _binary(data: bytes) -> Json:
+    if len(data) > MAX_BYTE_STRING:
+        raise _Unrepresentable(
+            f"a ByteString of {len(data):,} bytes is over the limit of {MAX_BYTE_STRING:,}"
+        )
+    encoded = base64.b64encode(data).decode()
+    return {"_edgecommonsBinary": {"encoding": "base64", "length": len(data), "data": encoded}}
