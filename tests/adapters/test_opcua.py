@@ -62,8 +62,9 @@ class Machine:
 
     async def add(self, name, value, kind=None, identifier=None, parent=None):
         node_id = ua.NodeId(identifier or name, self.index)
+        data_type = ua.ObjectIds.BaseDataType if kind == Type.Variant else None
         self.nodes[name] = await (parent or self.folder).add_variable(
-            node_id, name, value, kind, datatype=ua.ObjectIds.BaseDataType
+            node_id, name, value, kind, data_type
         )
         return self.nodes[name]
 
@@ -341,7 +342,7 @@ async def test_a_burst_arrives_whole_and_in_order_while_the_bus_is_slow(machine)
         feed.accepting.clear()
         for value, name in itertools.product(range(1, 51), names):
             await machine.set(name, value)
-        [subscription] = machine.server.iserver.subscription_service.subscriptions.values()
+        *_, subscription = machine.server.iserver.subscription_service.subscriptions.values()
         await feed.until(lambda: not subscription._triggered_datachanges)
         feed.accepting.set()
         await feed.until(lambda: len(feed.messages) == 60 * 51)
@@ -354,7 +355,7 @@ async def test_what_the_server_dropped_is_counted(machine):
         await feed.until_latest(Oil=41.5)
         await machine.set("Oil", 1.0, StatusCode=ua.StatusCode(0x0480))
         await feed.until_latest(Oil=1.0)
-        [subscription] = machine.server.iserver.subscription_service.subscriptions.values()
+        *_, subscription = machine.server.iserver.subscription_service.subscriptions.values()
         subscription._notification_seq += 2
         await machine.set("Oil", 2.0)
         await feed.until_latest(Oil=2.0)
