@@ -9,6 +9,7 @@ from support.waiting import until
 
 class RecordingFeed:
     def __init__(self):
+        self.declared = []
         self.messages = []
         self.signals = {}
         self.samples = defaultdict(list)
@@ -18,6 +19,9 @@ class RecordingFeed:
         self.accepting = asyncio.Event()
         self.accepting.set()
         self.task = None
+
+    def declare(self, signals):
+        self.declared += signals
 
     async def publish(self, signal, samples):
         await self.accepting.wait()

@@ -1,6 +1,6 @@
 """The contract between an adapter and the runtime that publishes for it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, Protocol, TypeAlias
@@ -35,6 +35,9 @@ class Sample:
 
 class Feed(Protocol):
     """Where an adapter puts its readings and says how its link is."""
+
+    def declare(self, signals: Iterable[Signal]) -> None:
+        """Name the signals before publishing, so that topics do not depend on which comes first."""
 
     async def publish(self, signal: Signal, samples: Sequence[Sample]) -> None:
         """Accept one message. It waits while too many are on their way to the bus."""

@@ -9,8 +9,8 @@ from typing import Self
 import msgspec
 
 from headrace.connectors.adapter import Feed, Sample, Signal
-from headrace.connectors.tasks import run_together
 from headrace.messages.limits import MAX_MESSAGE_BYTES
+from headrace.tasks import run_together
 
 MAX_WAITING_BYTES = 64 * MAX_MESSAGE_BYTES
 _MAX_BATCH_BYTES = MAX_MESSAGE_BYTES // 2

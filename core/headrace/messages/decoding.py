@@ -64,7 +64,7 @@ def partial_decoder(reads: frozenset[Steps]) -> Callable[[bytes], Json]:
 
     It raises on JSON of another shape, and the caller then decodes the whole message.
     """
-    return msgspec.json.Decoder(_shape(reads) if reads else msgspec.Raw).decode
+    return msgspec.json.Decoder(_shape(reads)).decode
 
 
 def _shape(reads: Iterable[Steps]) -> Any:

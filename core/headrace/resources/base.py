@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
-from pydantic.json_schema import JsonDict
+from pydantic.config import JsonDict
 
 from headrace.messages.paths import path_fault
 from headrace.messages.topics import filter_fault, topic_fault
@@ -26,10 +26,13 @@ _UNIT_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 class Mistake(ValueError):
     """Raised by validators. `at` leads from the validated value to the field at fault."""
 
-    def __init__(self, message: str, remedy: str, at: tuple[str | int, ...] = ()) -> None:
+    def __init__(
+        self, message: str, remedy: str, at: tuple[str | int, ...] = (), reason: str = "InvalidSpec"
+    ) -> None:
         super().__init__(message)
         self.remedy = remedy
         self.at = at
+        self.reason = reason
 
 
 class Model(BaseModel):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
 
 from headrace.resources.base import Mistake, Model, Text
 
@@ -34,11 +35,16 @@ class Reference(NamedTuple):
     def read(self, stores: Stores) -> str:
         entries = stores.get((self.kind, self.name))
         if entries is None:
-            raise Mistake(f"there is no {self.kind} {self.name!r}", "create it, or fix the name")
+            raise Mistake(
+                f"there is no {self.kind} {self.name!r}",
+                "create it, or fix the name",
+                reason="MissingReference",
+            )
         if self.key not in entries:
             raise Mistake(
                 f"{self.kind} {self.name!r} has no key {self.key!r}",
                 f"add it, or use one of: {', '.join(sorted(entries)) or '(it is empty)'}",
+                reason="MissingReference",
             )
         return entries[self.key]
 
@@ -70,12 +76,15 @@ class ValueFrom(Model):
         return os.environ[reference.variable]
 
 
-def references_in(value: object) -> Iterator[Reference]:
+def references_in(
+    value: object, path: tuple[str | int, ...] = ()
+) -> Iterator[tuple[tuple[str | int, ...], Reference]]:
+    """Each reference in a model, with the path to it."""
     if isinstance(value, ValueFrom):
-        yield value.reference
+        yield path, value.reference
     elif isinstance(value, BaseModel):
-        for _, child in value:
-            yield from references_in(child)
+        for name, child in value:
+            yield from references_in(child, (*path, to_camel(name)))
     elif isinstance(value, list | dict):
-        for child in value.values() if isinstance(value, dict) else value:
-            yield from references_in(child)
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from references_in(child, (*path, step))

@@ -4,8 +4,8 @@ import asyncio
 
 from headrace.connectors.adapter import Feed
 from headrace.connectors.outbox import Outbox
-from headrace.connectors.tasks import run_together
 from headrace.resources.modbus import Modbus, PollGroup
+from headrace.tasks import run_together
 from headrace_services.adapters.modbus.changes import ChangeFilter
 from headrace_services.adapters.modbus.health import LinkHealth
 from headrace_services.adapters.modbus.link import RECONNECT_SECONDS, Link, Unreachable
@@ -22,6 +22,11 @@ class ModbusAdapter:
 
     async def run(self, feed: Feed) -> None:
         groups = self._settings.poll_groups
+        feed.declare(
+            identify(spec, self._unit_of(group), self._link.endpoint)
+            for group in groups
+            for spec in group.signals
+        )
         health = LinkHealth(feed, self._link.endpoint, map(self._unit_of, groups))
         async with Outbox(feed, self._settings.publish.batch_ms) as outbox:
             try:

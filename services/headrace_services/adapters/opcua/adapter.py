@@ -4,8 +4,8 @@ from asyncua.ua.uaerrors import UaError
 
 from headrace.connectors.adapter import Feed
 from headrace.connectors.outbox import Outbox
-from headrace.connectors.tasks import run_together
 from headrace.resources.opcua import OpcUa
+from headrace.tasks import run_together
 from headrace_services.adapters.opcua.monitoring import Monitoring
 from headrace_services.adapters.opcua.session import Session, describe_failure
 from headrace_services.adapters.opcua.subscription import Subscription

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from asyncua.ua.uaerrors import BadTooManySubscriptions
 
 from headrace.connectors.adapter import Feed
-from headrace.connectors.tasks import run_together
+from headrace.tasks import run_together
 from headrace_services.adapters.opcua.discovery import Findings, browse, look_up
 from headrace_services.adapters.opcua.selection import (
     Node,

@@ -111,6 +111,7 @@ class Subscription:
             )
             for each in wanted
         }
+        self._feed.declare(item.signal for item in items.values())
         # First values can arrive before the answer to the request.
         self._items |= items
         requests = [_request(handle, item.wanted) for handle, item in items.items()]

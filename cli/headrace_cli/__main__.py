@@ -1,0 +1,3 @@
+from headrace_cli.app import main
+
+main()

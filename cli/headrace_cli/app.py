@@ -1,0 +1,49 @@
+"""The command line. Exit status is 0, 1 for a failure, and 2 for bad usage."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from headrace.bus.protocol import BusError
+from headrace.errors import SetupError
+from headrace_cli.commands import check, evaluate, run, serve, simulate
+from headrace_cli.output import Failure
+
+app = typer.Typer(
+    help="A telemetry pipeline for plants, buildings and farms.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Its tracebacks can show local variables, and so secrets.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command("run")(run.run)
+app.command("check")(check.check)
+app.command("eval")(evaluate.evaluate)
+app.command("serve")(serve.serve)
+app.command("simulate")(simulate.simulate)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"headrace {version('headrace')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="headrace")
+    except (Failure, BusError, SetupError, OSError) as error:
+        sys.exit(f"headrace: {error}")

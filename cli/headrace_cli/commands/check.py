@@ -1,0 +1,24 @@
+from headrace.manifests.declare import declare
+from headrace.manifests.files import ManifestFiles
+from headrace.planning.plan import Plan
+from headrace.planning.planner import plan
+from headrace.resources.kinds import SPECS
+from headrace_cli.options import DEFAULT_IDENTITY, AsJson, Paths
+from headrace_cli.output import Failure, counted, print_json, print_problems
+
+
+def check(paths: Paths, as_json: AsJson = False) -> None:
+    """Report every problem in the manifests, with file, line, field and remedy."""
+    declarations = declare(ManifestFiles(paths).read(), DEFAULT_IDENTITY, for_kubectl=True)
+    planned = plan(declarations, Plan(), DEFAULT_IDENTITY)
+    if as_json:
+        print_json(planned.problems)
+    else:
+        print_problems(planned.problems)
+    if planned.problems:
+        raise Failure(counted(len(planned.problems), "problem"))
+    if not declarations.resources:
+        raise Failure(f"found no {', '.join(SPECS)} in {', '.join(paths)}")
+    if not as_json:
+        found = [counted(len(planned.plan.of_kind(kind)), kind) for kind in SPECS]
+        print(f"No problems in {', '.join(found)}.")

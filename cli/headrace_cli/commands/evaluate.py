@@ -1,0 +1,87 @@
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from headrace.engine.engine import Engine, Share
+from headrace.engine.results import Results
+from headrace.engine.route import IN_LOG_ORDER
+from headrace.manifests.declare import declare
+from headrace.manifests.files import ManifestFiles
+from headrace.messages.message import Message
+from headrace.planning.plan import Plan
+from headrace.planning.planner import plan
+from headrace.resources.kinds import ROUTE
+from headrace.scripting.runner import ChildRunner
+from headrace_cli.expectation import differences
+from headrace_cli.lines import read_lines, read_messages
+from headrace_cli.options import DEFAULT_IDENTITY, Component, Device, Paths, identity_of
+from headrace_cli.output import Failure, counted, print_json, print_problems
+
+
+def evaluate(
+    paths: Paths,
+    input_file: Annotated[
+        str,
+        typer.Option(
+            "--input", metavar="FILE", help="JSON lines: {topic, message, recvMs?, tenant?}."
+        ),
+    ],
+    expect: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Fail unless the output equals these lines.")
+    ] = None,
+    device: Device = DEFAULT_IDENTITY.device,
+    component: Component = DEFAULT_IDENTITY.component_full_name,
+) -> None:
+    """Run the Routes over a file, with no bus, and print what they give.
+
+    Open time windows are emitted at the end. Dead letters go to standard error.
+    """
+    identity = identity_of(device, component)
+    declarations = declare(ManifestFiles(paths).read(), identity)
+    declarations.resources = [each for each in declarations.resources if each.kind == ROUTE]
+    planned = plan(declarations, Plan(), identity, offline=True)
+    print_problems(planned.problems)
+    if not planned.plan.routes:
+        raise Failure(f"found no valid Route in {', '.join(paths)}")
+    decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+    expected = read_lines(expect, decode_object, "as eval prints it") if expect else None
+    lines = list(_evaluate(planned.plan, read_messages(input_file)))
+    for line in lines:
+        print_json(line)
+    if expected is not None:
+        actual = [msgspec.json.decode(msgspec.json.encode(line)) for line in lines]
+        if found := list(differences(actual, expected)):
+            raise Failure("\n".join([f"the output differs from {expect}", *found]))
+    if planned.problems:
+        raise Failure(f"{counted(len(planned.problems), 'problem')}; only the valid Routes ran")
+
+
+def _evaluate(routes: Plan, messages: list[Message]) -> Iterator[dict[str, object]]:
+    """Log time is the greatest `recvMs` so far, as if the messages had arrived live."""
+    now = 0
+    for order, message in enumerate(messages):
+        message.log_ms = now = max(now, message.recv_ms)
+        message.order = order
+    with closing(ChildRunner()) as scripts:
+        engine = Engine(routes, Share(), scripts)
+        engine.offer(messages, now)
+        yield from _lines(engine.results.take())
+        engine.switch(routes.successor(flush=True), now)
+        yield from _lines(engine.results.take())
+
+
+def _lines(results: Results) -> Iterator[dict[str, object]]:
+    for by, stage, refusal, message in results.dead_letters:
+        where = f"{by}, {stage}" if stage else by
+        about = f"{message.topic} at {message.recv_ms}"
+        print(f"dead letter ({where}): {refusal.cause}: {refusal} [{about}]", file=sys.stderr)
+    sent = [(batch, message) for batch in results.forwarded for message in batch.messages]
+    for batch, message in sorted(sent, key=lambda each: IN_LOG_ORDER(each[1])):
+        line: dict[str, object] = {"route": batch.route}
+        if batch.destination:
+            line["destination"] = batch.destination
+        yield line | {"topic": message.topic, "message": msgspec.Raw(message.payload)}

@@ -1,0 +1,62 @@
+import asyncio
+from typing import Annotated
+
+import typer
+
+from headrace.manifests.files import ManifestFiles
+from headrace.resources.base import Mistake, duration_ms
+from headrace.runtime.worker import Installation
+from headrace_cli.lines import read_messages
+from headrace_cli.local.session import RunSettings, run_locally
+from headrace_cli.options import (
+    DEFAULT_IDENTITY,
+    DEFAULT_STATE,
+    BusAddress,
+    Component,
+    Device,
+    Paths,
+    RedisUrl,
+    State,
+    identity_of,
+)
+from headrace_cli.output import start_logging
+
+
+def run(
+    paths: Paths,
+    state: State = DEFAULT_STATE,
+    bus: BusAddress = None,
+    redis: RedisUrl = None,
+    duration: Annotated[
+        str | None,
+        typer.Option("--for", metavar="DURATION", help="Then emit open windows, drain and exit."),
+    ] = None,
+    input_file: Annotated[
+        str | None,
+        typer.Option(
+            "--input",
+            metavar="FILE",
+            help="Feed these JSON lines in place of the Sources, and exit.",
+        ),
+    ] = None,
+    plan_only: Annotated[
+        bool, typer.Option("--plan-only", help="Publish the plan; leave the workers to `serve`.")
+    ] = False,
+    device: Device = DEFAULT_IDENTITY.device,
+    component: Component = DEFAULT_IDENTITY.component_full_name,
+) -> None:
+    """Run everything that the manifests declare on this machine, and follow edits to them."""
+    try:
+        seconds = None if duration is None else duration_ms(duration) / 1000
+    except Mistake as mistake:
+        raise typer.BadParameter(f"{mistake}: {mistake.remedy}", param_hint="--for") from None
+    start_logging()
+    settings = RunSettings(
+        files=ManifestFiles(paths),
+        installation=Installation(state, bus, redis),
+        identity=identity_of(device, component),
+        seconds=seconds,
+        feed=None if input_file is None else read_messages(input_file),
+        plan_only=plan_only,
+    )
+    asyncio.run(run_locally(settings))

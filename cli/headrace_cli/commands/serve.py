@@ -1,0 +1,50 @@
+import asyncio
+import sys
+from typing import Annotated
+
+import typer
+
+from headrace.connectors.loading import SERVICES, load, names
+from headrace.runtime.worker import Installation, Serve, start_worker
+from headrace_cli.options import DEFAULT_STATE, BusAddress, RedisUrl, State, stop_on_signals
+from headrace_cli.output import Failure, start_logging
+
+_NAMED_SERVICES = ("source", "destination")
+
+
+def serve(
+    service: Annotated[
+        str, typer.Argument(help="processor, aggregator, source NAME or destination NAME.")
+    ],
+    name: Annotated[str, typer.Argument(help="The Source or Destination to serve.")] = "",
+    state: State = DEFAULT_STATE,
+    bus: BusAddress = None,
+    redis: RedisUrl = None,
+    with_parent: Annotated[bool, typer.Option("--with-parent", hidden=True)] = False,
+) -> None:
+    """Run one service. It follows the plan that the operator or `run --plan-only` publishes."""
+    if service not in names(SERVICES):
+        raise typer.BadParameter(
+            f"choose one of: {', '.join(names(SERVICES))}", param_hint="SERVICE"
+        )
+    if (service in _NAMED_SERVICES) != bool(name):
+        need = "needs the resource's name" if not name else "takes no name"
+        raise typer.BadParameter(f"{service} {need}", param_hint="NAME")
+    start_logging()
+    installation = Installation(state, bus, redis)
+    if not asyncio.run(_serve(load(SERVICES, service), installation, name, with_parent)):
+        raise Failure(f"{service} {name}".strip() + " stopped before it could finish its work")
+
+
+async def _serve(service: Serve, installation: Installation, name: str, with_parent: bool) -> bool:
+    stopping = stop_on_signals()
+    if with_parent:
+        # The parent never writes to this pipe, so it turns readable only when the parent dies.
+        asyncio.get_running_loop().add_reader(sys.stdin, _stop_as_orphan, stopping)
+    async with start_worker(installation, name, stopping) as worker:
+        return await service(worker)
+
+
+def _stop_as_orphan(stopping: asyncio.Event) -> None:
+    asyncio.get_running_loop().remove_reader(sys.stdin)
+    stopping.set()

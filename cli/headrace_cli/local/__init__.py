@@ -1,0 +1,1 @@
+"""What `headrace run` does on one machine in place of the operator."""

@@ -1,0 +1,140 @@
+"""The bus protocol over Kafka."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
+
+from headrace.bus.kafka import clients
+from headrace.bus.kafka.reading import KafkaMembership, KafkaReader
+from headrace.bus.kafka.settings import KafkaSettings
+from headrace.bus.kafka.writing import MAX_RECORD_BYTES, Producer
+from headrace.bus.protocol import BusError, Layout, Mismatch, Outgoing, Stream
+from headrace.messages.limits import MIB
+from headrace.resources.base import duration_ms
+
+
+class KafkaBus:
+    def __init__(self, settings: KafkaSettings) -> None:
+        self.name = settings.prefix
+        self.layout = Layout(
+            settings.partitions, settings.aggregator_shards, settings.destination_partitions
+        )
+        self._settings, self._options = settings, settings.client_options()
+        self._partition_counts: dict[str, int] = {}
+        self._producer: Producer | None = None
+        self._publishing = asyncio.Lock()
+
+    async def ensure(self, streams: Sequence[Stream]) -> None:
+        async with self._briefly(AIOKafkaAdminClient, "creating topics") as admin:
+            await self._count_partitions(admin)
+            if missing := [each for each in streams if self._count(each.name) is None]:
+                response = await admin.create_topics([self._new_topic(each) for each in missing])
+                for topic, code, message in response.topic_errors:
+                    if for_code(code) not in (NoError, TopicAlreadyExistsError):
+                        raise BusError(f"Kafka refused to create {topic}: {message}")
+            while any(self._count(each.name) is None for each in streams):
+                await asyncio.sleep(0.05)
+                await self._count_partitions(admin)
+        for stream in streams:
+            if self._count(stream.name) != stream.partitions:
+                raise Mismatch(
+                    f"topic {self._settings.topic(stream.name)} has {self._count(stream.name)} "
+                    f"partitions, and the settings say {stream.partitions}: partition counts are "
+                    "fixed at installation, so set the number back or use a new prefix"
+                )
+
+    async def partitions(self, stream: str) -> int:
+        if self._count(stream) is None:
+            async with self._briefly(AIOKafkaAdminClient, "listing topics") as admin:
+                await self._count_partitions(admin)
+        if count := self._count(stream):
+            return count
+        raise BusError(f"topic {self._settings.topic(stream)} does not exist yet")
+
+    async def beginnings(self, stream: str) -> list[int]:
+        return await self._offsets(stream, AIOKafkaConsumer.beginning_offsets)
+
+    async def ends(self, stream: str) -> list[int]:
+        return await self._offsets(stream, AIOKafkaConsumer.end_offsets)
+
+    async def publish(self, records: Sequence[Outgoing]) -> None:
+        async with self._publishing:
+            producer = self._producer or await self._start_producer(None)
+            self._producer = None
+            try:
+                await producer.publish(records)
+                self._producer = None if producer.worn_out else producer
+            finally:
+                if self._producer is None:
+                    await producer.aclose()
+
+    async def reader(self, stream: str, positions: Mapping[int, int]) -> KafkaReader:
+        await self.partitions(stream)
+        return await KafkaReader.open(self._options, self._settings.topic(stream), positions)
+
+    async def claim(self, shard: str) -> Producer:
+        return await self._start_producer(self._settings.topic(shard))
+
+    async def join(self, group: str, stream: str) -> KafkaMembership:
+        await self.partitions(stream)
+        session_ms = duration_ms(self._settings.session_timeout)
+        names = self._settings.topic(group), self._settings.topic(stream)
+        membership = KafkaMembership(self._options, *names, session_ms)
+        # Joining waits out the session of a member that has died.
+        await clients.started(membership.consumer, clients.DEADLINE_SECONDS + session_ms / 1000)
+        return membership
+
+    async def aclose(self) -> None:
+        if self._producer:
+            await self._producer.aclose()
+
+    async def _start_producer(self, transactional_id: str | None) -> Producer:
+        client = await Producer.start_client(self._options, transactional_id)
+        return Producer(self._settings, self.partitions, client)
+
+    @asynccontextmanager
+    async def _briefly(self, client_type: Any, doing: str) -> AsyncIterator[Any]:
+        client = await clients.started(client_type(**self._options))
+        try:
+            async with clients.translated(doing):
+                yield client
+        finally:
+            await clients.stop(client)
+
+    async def _offsets(self, stream: str, lookup: Any) -> list[int]:
+        topic = self._settings.topic(stream)
+        partitions = [TopicPartition(topic, n) for n in range(await self.partitions(stream))]
+        async with self._briefly(AIOKafkaConsumer, "looking up offsets") as consumer:
+            offsets = await lookup(consumer, partitions)
+        return [offsets[each] for each in partitions]
+
+    def _count(self, stream: str) -> int | None:
+        return self._partition_counts.get(self._settings.topic(stream))
+
+    async def _count_partitions(self, admin: Any) -> None:
+        # Asking for a topic by name would make some brokers create it, with the wrong settings.
+        topics = await admin.describe_topics()
+        self._partition_counts = {
+            each["topic"]: len(each["partitions"]) for each in topics if each["partitions"]
+        }
+
+    def _new_topic(self, stream: Stream) -> Any:
+        config = {
+            "max.message.bytes": str(MAX_RECORD_BYTES),
+            "message.timestamp.type": "LogAppendTime",
+        }
+        if stream.compacted:
+            # The newest segment is never compacted, and a restore must read all of it.
+            config |= {"cleanup.policy": "compact", "segment.bytes": str(32 * MIB)}
+        else:
+            retention = str(duration_ms(self._settings.retention))
+            config |= {"cleanup.policy": "delete", "retention.ms": retention}
+        topic = NewTopic(self._settings.topic(stream.name), stream.partitions, 1, None, config)
+        # -1 is the broker's default, which the constructor does not allow.
+        topic.replication_factor = self._settings.replicas or -1
+        return topic

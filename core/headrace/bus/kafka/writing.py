@@ -1,0 +1,107 @@
+"""Producers: the shared one for plain appends, and one for each claimed shard."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.partitioner import murmur2
+
+from headrace.bus.kafka import clients
+from headrace.bus.kafka.settings import KafkaSettings
+from headrace.bus.protocol import BusError, Outgoing, Progress
+from headrace.messages.limits import MIB
+
+MAX_RECORD_BYTES = 4 * MIB
+TRANSACTION_TIMEOUT_MS = 10_000
+# aiokafka's sequence numbers wrap to negative at 2**31, which the broker refuses.
+MAX_RECORDS_PER_PRODUCER = 2**30
+
+
+@lru_cache(maxsize=250_000)
+def _hash(key: bytes) -> int:
+    """As the Java client's, so that other producers put a topic in the same partition."""
+    return int(murmur2(key)) & 0x7FFFFFFF
+
+
+class Producer:
+    def __init__(
+        self,
+        settings: KafkaSettings,
+        partitions: Callable[[str], Awaitable[int]],
+        client: Any,
+    ) -> None:
+        self._settings, self._partitions, self._client = settings, partitions, client
+        self._sent = 0
+
+    @staticmethod
+    async def start_client(options: dict[str, Any], transactional_id: str | None) -> Any:
+        return await clients.started(
+            AIOKafkaProducer(
+                **options,
+                enable_idempotence=True,
+                transactional_id=transactional_id,
+                transaction_timeout_ms=TRANSACTION_TIMEOUT_MS,
+                max_batch_size=MIB,
+                max_request_size=MAX_RECORD_BYTES,
+                retry_backoff_ms=20,
+            )
+        )
+
+    @property
+    def worn_out(self) -> bool:
+        return self._sent >= MAX_RECORDS_PER_PRODUCER
+
+    async def publish(self, records: Sequence[Outgoing]) -> None:
+        grouped = await self._grouped(records)
+        async with clients.translated("publishing"):
+            await self._send(grouped)
+
+    async def commit(self, records: Sequence[Outgoing], progress: Progress | None = None) -> None:
+        if self.worn_out:
+            raise BusError("the shard's producer is due to be replaced")
+        grouped = await self._grouped(records)
+        async with clients.translated("committing"):
+            await self._client.begin_transaction()
+            # Every send is awaited first, because a refused batch would not fail the commit.
+            await self._send(grouped)
+            if progress and progress.positions:
+                topic = self._settings.topic(progress.stream)
+                offsets = {TopicPartition(topic, n): at for n, at in progress.positions.items()}
+                group = self._settings.topic(progress.group)
+                await self._client.send_offsets_to_transaction(offsets, group)
+            await self._client.commit_transaction()
+
+    async def aclose(self) -> None:
+        await clients.stop(self._client)
+
+    async def _grouped(self, records: Sequence[Outgoing]) -> dict[tuple[str, int], list[Outgoing]]:
+        counts = {name: await self._partitions(name) for name in {each.stream for each in records}}
+        grouped: defaultdict[tuple[str, int], list[Outgoing]] = defaultdict(list)
+        for record in records:
+            stream, key, _, _, partition = record
+            grouped[stream, _hash(key) % counts[stream] if partition is None else partition].append(
+                record
+            )
+        self._sent += len(records)
+        return grouped
+
+    async def _send(self, grouped: dict[tuple[str, int], list[Outgoing]]) -> None:
+        sends = [
+            self._send_in_order(self._settings.topic(stream), partition, records)
+            for (stream, partition), records in grouped.items()
+        ]
+        for outcome in await asyncio.gather(*sends, return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+
+    async def _send_in_order(self, topic: str, partition: int, records: list[Outgoing]) -> None:
+        """A batch leaves only once the one before has arrived, so a failure leaves no hole."""
+        batch = self._client.create_batch()
+        for _, key, value, headers, _ in records:
+            while not batch.append(timestamp=None, key=key, value=value, headers=list(headers)):
+                await (await self._client.send_batch(batch, topic, partition=partition))
+                batch = self._client.create_batch()
+        await (await self._client.send_batch(batch, topic, partition=partition))

@@ -1,0 +1,114 @@
+"""How messages, markers and dead letters are written as records, and read back."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from headrace.bus import streams
+from headrace.bus.protocol import Headers, Outgoing, Record
+from headrace.engine.results import DeadLetter
+from headrace.messages.limits import MIB
+from headrace.messages.message import DEFAULT_TENANT, MAX_TIME_MS, Message
+from headrace.messages.refusal import Cause, Refused
+from headrace.messages.topics import topic_fault
+
+TENANT, RECV_MS, ORIGIN, NUMBER, MARKER = "tenant", "recvMs", "origin", "number", "plan"
+CONTROL_KEY = b"$headrace"
+"""A tick lets log time pass. With a `plan` header it is a marker: switch to that version here."""
+
+# With its key and headers, a dead letter must fit in a record of 4 MiB.
+_MAX_DEAD_PAYLOAD = 3 * MIB + MIB // 2
+_MAX_DETAIL = 2000
+_DEFAULT_TENANT = DEFAULT_TENANT.encode()
+
+
+def message_record(stream: str, message: Message, origin: str, extra: Headers = ()) -> Outgoing:
+    headers = [
+        (TENANT, message.tenant.encode()),
+        (RECV_MS, b"%d" % message.recv_ms),
+        (ORIGIN, origin.encode()),
+        *extra,
+    ]
+    return Outgoing(stream, message.topic.encode(), message.payload, headers)
+
+
+def dead_letter_record(letter: DeadLetter) -> Outgoing:
+    """The value is the refused message itself, byte for byte."""
+    message = letter.message
+    facts = [
+        ("refusedBy", letter.refused_by.encode()),
+        ("stage", letter.stage.encode()),
+        ("reason", letter.refusal.cause.encode()),
+        ("detail", str(letter.refusal)[:_MAX_DETAIL].encode(errors="replace")),
+    ]
+    if message.derived:
+        facts.append(("derived", b"true"))
+    record = message_record(streams.DEAD_LETTERS, message, message.origin, facts)
+    if len(message.payload) <= _MAX_DEAD_PAYLOAD:
+        return record
+    headers = [*record.headers, ("cutFrom", b"%d" % len(message.payload))]
+    return record._replace(value=message.payload[:_MAX_DEAD_PAYLOAD], headers=headers)
+
+
+def ticks(partitions: Iterable[int]) -> list[Outgoing]:
+    return [Outgoing(streams.BUS, CONTROL_KEY, b"{}", (), each) for each in partitions]
+
+
+def markers(version: int, partitions: int) -> Iterator[Outgoing]:
+    for tick in ticks(range(partitions)):
+        yield tick._replace(headers=[(MARKER, b"%d" % version)])
+
+
+def marked_version(record: Record) -> int:
+    """0 for any record that is no marker."""
+    if record.key != CONTROL_KEY:
+        return 0
+    version = dict(record.headers).get(MARKER) or b""
+    return int(version) if version.isdigit() else 0
+
+
+def read_message(record: Record, headers: dict[str, bytes], log_ms: int, order: int) -> Message:
+    """A record with only a key and a value is valid. Raises `Refused`."""
+    try:
+        recv_ms = int(headers.get(RECV_MS) or log_ms)
+        tenant = _text(headers.get(TENANT) or _DEFAULT_TENANT)
+        origin = _text(headers.get(ORIGIN) or b"")
+    except ValueError:
+        raise _invalid(
+            "recvMs must be an integer, and tenant and origin short UTF-8 text"
+        ) from None
+    if not 0 <= recv_ms <= MAX_TIME_MS:
+        raise _invalid("recvMs must be a Unix time in milliseconds")
+    return Message(_topic(record.key), tenant, recv_ms, record.value or b"", origin, log_ms, order)
+
+
+def salvage(record: Record) -> Message:
+    """What can be kept of a record that `read_message` refuses."""
+
+    def legible(raw: bytes | None) -> str:
+        return (raw or b"")[:_MAX_DETAIL].decode(errors="backslashreplace")
+
+    headers = dict(record.headers)
+    tenant, origin = legible(headers.get(TENANT)) or DEFAULT_TENANT, legible(headers.get(ORIGIN))
+    return Message(legible(record.key), tenant, record.timestamp, record.value or b"", origin)
+
+
+@lru_cache(maxsize=4096)
+def _text(raw: bytes) -> str:
+    if len(raw) > _MAX_DETAIL:
+        raise ValueError
+    return raw.decode()
+
+
+@lru_cache(maxsize=250_000)
+def _topic(key: bytes | None) -> str:
+    try:
+        topic = (key or b"").decode()
+    except UnicodeDecodeError:
+        raise _invalid("the record's key is its topic, and is not UTF-8") from None
+    if fault := topic_fault(topic):
+        raise _invalid(f"the record's key is its topic, and {fault}")
+    return topic
+
+
+def _invalid(detail: str) -> Refused:
+    return Refused(detail, Cause.INVALID_RECORD)

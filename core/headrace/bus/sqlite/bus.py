@@ -1,0 +1,146 @@
+"""The bus protocol over a SQLite log."""
+
+import asyncio
+import fcntl
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TypeVar
+
+from headrace.bus.protocol import Gap, Layout, Outgoing, Progress, Record, Stream
+from headrace.bus.sqlite.log import Log, Partition
+
+T = TypeVar("T")
+
+DEFAULT_RETENTION_MS = 7 * 24 * 3_600_000
+# Another process's commit sends no signal.
+_POLL_SECONDS = 0.025
+
+
+class SqliteBus:
+    def __init__(
+        self, path: Path, layout: Layout | None = None, retention_ms: int = DEFAULT_RETENTION_MS
+    ) -> None:
+        self.name = str(path.resolve())
+        self.layout = layout or Layout()
+        self._path = path
+        # Reading never waits in WAL mode. Writing waits for the lock and the disk, so on a thread.
+        self._reading, self._writing = Log(path, retention_ms), Log(path, retention_ms)
+        self._thread = ThreadPoolExecutor(1, "sqlite-bus")
+
+    async def write(self, change: Callable[[Log], T]) -> T:
+        def in_transaction() -> T:
+            with self._writing.transaction(writing=True):
+                return change(self._writing)
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, in_transaction)
+
+    async def ensure(self, streams: Sequence[Stream]) -> None:
+        await self.write(lambda log: log.ensure(streams))
+
+    async def partitions(self, stream: str) -> int:
+        return len(self._partitions(stream))
+
+    async def beginnings(self, stream: str) -> list[int]:
+        return [each.first for each in self._partitions(stream)]
+
+    async def ends(self, stream: str) -> list[int]:
+        return [each.next for each in self._partitions(stream)]
+
+    async def publish(self, records: Sequence[Outgoing]) -> None:
+        await self.write(lambda log: log.append(records))
+
+    async def reader(self, stream: str, positions: Mapping[int, int]) -> "_Reader":
+        return _Reader(self._reading, stream, dict(positions), await self.ends(stream))
+
+    async def claim(self, shard: str) -> "_Claim":
+        return _Claim(self, shard, await self.write(lambda log: log.fence(shard)))
+
+    async def join(self, group: str, stream: str) -> "_Membership":
+        shards = frozenset(range(await self.partitions(stream)))
+        return _Membership(self._path.with_suffix(f".{group}.lock").open("w"), shards)
+
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self._thread.shutdown)
+        self._reading.close()
+        self._writing.close()
+
+    def _partitions(self, stream: str) -> list[Partition]:
+        with self._reading.transaction(writing=False):
+            return self._reading.partitions(stream)
+
+
+@dataclass
+class _Reader:
+    log: Log
+    stream: str
+    positions: dict[int, int]
+    ends: list[int]
+
+    async def read(
+        self, wait: float, partitions: Collection[int] | None = None
+    ) -> Mapping[int, Sequence[Record]]:
+        deadline = time.monotonic() + wait
+        await asyncio.sleep(0)
+        wanted = self.positions if partitions is None else partitions
+        while not (found := self._read(wanted)) and (left := deadline - time.monotonic()) > 0:
+            await asyncio.sleep(min(_POLL_SECONDS, left))
+        return found
+
+    def _read(self, numbers: Collection[int]) -> Mapping[int, Sequence[Record]]:
+        found = {}
+        with self.log.transaction(writing=False):
+            partitions = self.log.partitions(self.stream)
+            self.ends = [each.next for each in partitions]
+            for number in numbers:
+                partition, wanted = partitions[number], self.positions[number]
+                if not partition.first <= wanted <= partition.next:
+                    self.positions[number] = partition.first
+                    raise Gap(number, wanted, partition.first)
+            for number in filter(self.lag, numbers):
+                found[number], self.positions[number] = self.log.read(
+                    partitions[number], self.positions[number]
+                )
+        return {number: batch for number, batch in found.items() if batch}
+
+    def lag(self, partition: int) -> int:
+        return max(0, self.ends[partition] - self.positions[partition])
+
+    async def aclose(self) -> None:
+        pass
+
+
+@dataclass
+class _Claim:
+    bus: SqliteBus
+    shard: str
+    epoch: int
+
+    async def commit(self, records: Sequence[Outgoing], progress: Progress | None = None) -> None:
+        await self.bus.write(lambda log: log.commit(self.shard, self.epoch, records))
+
+    async def aclose(self) -> None:
+        pass
+
+
+@dataclass
+class _Membership:
+    """One member has every shard and the others stand by. The kernel frees a dead one's lock."""
+
+    lock: IO[str]
+    all_shards: frozenset[int]
+    asked: bool = False
+
+    async def shards(self) -> frozenset[int]:
+        await asyncio.sleep(0.2 if self.asked else 0)
+        self.asked = True
+        try:
+            fcntl.flock(self.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return frozenset()
+        return self.all_shards
+
+    async def aclose(self) -> None:
+        self.lock.close()

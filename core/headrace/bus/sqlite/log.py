@@ -1,0 +1,175 @@
+"""The tables of the embedded bus, and every statement on them."""
+
+import sqlite3
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from headrace import sqlite
+from headrace.bus.protocol import BusError, Fenced, Headers, Mismatch, Outgoing, Stream
+from headrace.errors import SetupError
+from headrace.messages.envelope import now_ms
+from headrace.messages.limits import MIB
+
+FORMAT = 1
+_SCHEMA = """
+CREATE TABLE partitions (
+    id INTEGER PRIMARY KEY, stream TEXT NOT NULL, number INTEGER NOT NULL,
+    compacted INTEGER NOT NULL, first INTEGER NOT NULL DEFAULT 0, next INTEGER NOT NULL DEFAULT 0,
+    time INTEGER NOT NULL DEFAULT 0, UNIQUE (stream, number));
+CREATE TABLE records (
+    partition INTEGER NOT NULL, offset INTEGER NOT NULL, time INTEGER NOT NULL,
+    key BLOB, value BLOB, headers BLOB NOT NULL, compacted INTEGER NOT NULL);
+CREATE UNIQUE INDEX in_order ON records (partition, offset);
+CREATE UNIQUE INDEX latest_only ON records (partition, key) WHERE compacted;
+CREATE TABLE claims (shard TEXT PRIMARY KEY, epoch INTEGER NOT NULL)
+"""
+_BATCH_RECORDS, _BATCH_BYTES = 2000, 2 * MIB
+# Long enough for any reader that saw a key to see its deletion too.
+_TOMBSTONE_MS = 3_600_000
+_EXPIRE_EVERY_MS = 60_000
+_encode_headers = msgspec.msgpack.Encoder().encode
+_decode_headers = msgspec.msgpack.Decoder(list[tuple[str, bytes]]).decode
+
+
+class StoredRecord(msgspec.Struct, gc=False):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+class Partition(msgspec.Struct):
+    id: int
+    compacted: int
+    first: int
+    next: int
+    time: int
+
+
+class Log:
+    """One connection, for one thread at a time."""
+
+    def __init__(self, path: Path, retention_ms: int) -> None:
+        try:
+            self._db = sqlite.connect(path, _SCHEMA, FORMAT, durable=True)
+        except (sqlite3.Error, OSError) as error:
+            raise SetupError(f"cannot open {path}: {error}") from error
+        self._path, self._retention_ms = path, retention_ms
+        self._expired_ms = 0
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self, *, writing: bool) -> Iterator[None]:
+        try:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                yield
+        except sqlite3.Error as error:
+            raise BusError(f"{self._path}: {error}") from error
+
+    def partitions(self, stream: str) -> list[Partition]:
+        found = self._db.execute(
+            "SELECT id, compacted, first, next, time FROM partitions"
+            " WHERE stream = ? ORDER BY number",
+            (stream,),
+        ).fetchall()
+        if not found:
+            raise BusError(f"{self._path} has no stream {stream!r} yet")
+        return [Partition(*row) for row in found]
+
+    def ensure(self, streams: Sequence[Stream]) -> None:
+        for stream in streams:
+            query = "SELECT count(*) FROM partitions WHERE stream = ?"
+            (existing,) = self._db.execute(query, (stream.name,)).fetchone()
+            if existing not in (0, stream.partitions):
+                raise Mismatch(f"{stream.name} has {existing} partitions, not {stream.partitions}")
+            self._db.executemany(
+                "INSERT OR IGNORE INTO partitions (stream, number, compacted) VALUES (?, ?, ?)",
+                [(stream.name, number, stream.compacted) for number in range(stream.partitions)],
+            )
+
+    def fence(self, shard: str) -> int:
+        self._db.execute(
+            "INSERT INTO claims VALUES (?, 1) ON CONFLICT (shard) DO UPDATE SET epoch = epoch + 1",
+            (shard,),
+        )
+        return self._epoch(shard)
+
+    def commit(self, shard: str, epoch: int, records: Sequence[Outgoing]) -> None:
+        if self._epoch(shard) != epoch:
+            raise Fenced(f"another worker has claimed {shard}")
+        self.append(records)
+
+    def append(self, records: Sequence[Outgoing]) -> None:
+        streams = {name: self.partitions(name) for name in {record.stream for record in records}}
+        grouped: defaultdict[tuple[str, int], list[Outgoing]] = defaultdict(list)
+        for record in records:
+            number = record.partition
+            if number is None:
+                number = zlib.crc32(record.key) % len(streams[record.stream])
+            grouped[record.stream, number].append(record)
+        now = now_ms()
+        for (stream, number), batch in grouped.items():
+            self._append_to(streams[stream][number], batch, now)
+        if now - self._expired_ms >= min(_EXPIRE_EVERY_MS, self._retention_ms):
+            self._expire(now)
+
+    def read(self, partition: Partition, start: int) -> tuple[list[StoredRecord], int]:
+        """A batch, and the offset to go on from."""
+        rows = self._db.execute(
+            "SELECT offset, time, key, value, headers FROM records"
+            " WHERE partition = ? AND offset >= ? ORDER BY offset",
+            (partition.id, start),
+        )
+        batch, size = [], 0
+        for offset, time, key, value, headers in rows:
+            batch.append(StoredRecord(offset, time, key, value, _decode_headers(headers)))
+            size += len(value or b"")
+            if size >= _BATCH_BYTES or len(batch) == _BATCH_RECORDS:
+                rows.close()
+                return batch, offset + 1
+        return batch, partition.next
+
+    def _epoch(self, shard: str) -> int:
+        query = "SELECT epoch FROM claims WHERE shard = ?"
+        return int(self._db.execute(query, (shard,)).fetchone()[0])
+
+    def _append_to(self, partition: Partition, batch: list[Outgoing], now: int) -> None:
+        time, compacted = max(now, partition.time), partition.compacted
+        self._db.executemany(
+            "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [
+                (partition.id, offset, time, key, value, _encode_headers(headers), compacted)
+                for offset, (_, key, value, headers, _) in enumerate(batch, partition.next)
+            ],
+        )
+        self._db.execute(
+            "UPDATE partitions SET next = ?, time = ? WHERE id = ?",
+            (partition.next + len(batch), time, partition.id),
+        )
+
+    def _expire(self, now: int) -> None:
+        self._expired_ms = now
+        self._db.execute(
+            "DELETE FROM records WHERE compacted AND value IS NULL AND time < ?"
+            " AND partition IN (SELECT id FROM partitions WHERE compacted)",
+            (now - _TOMBSTONE_MS,),
+        )
+        self._db.execute(
+            "UPDATE partitions SET first = coalesce((SELECT offset FROM records"
+            " WHERE partition = partitions.id AND records.time >= ? ORDER BY offset LIMIT 1), next)"
+            " WHERE NOT compacted",
+            (now - self._retention_ms,),
+        )
+        self._db.executemany(
+            "DELETE FROM records WHERE partition = ? AND offset < ?",
+            self._db.execute("SELECT id, first FROM partitions WHERE first > 0").fetchall(),
+        )

@@ -1,0 +1,61 @@
+"""Turns an edgecommons stage into ours."""
+
+from pathlib import Path
+from typing import Any
+
+from headrace.resources.base import Mistake
+
+
+def whole(value: Any) -> Any:
+    """The dialect lets an integer be written 1000.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def translate_stage(stage: Any, scripts: Path) -> Any:
+    if not isinstance(stage, dict) or len(stage) != 1:
+        return stage
+    ((name, settings),) = stage.items()
+    if name == "script":
+        return {name: _script(settings, scripts, at=("script",))}
+    if not isinstance(settings, dict):
+        return stage
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if "by" in settings:
+        settings["by"] = [settings["by"]]
+    if name == "filter":
+        settings = _filter(settings, scripts)
+    elif name == "sample":
+        settings = _sample(settings)
+    return {name: settings}
+
+
+def _filter(settings: dict[str, Any], scripts: Path) -> dict[str, Any]:
+    """The first form present applies."""
+    if "script" in settings:
+        return {"script": _script(settings["script"], scripts, at=("filter", "script"))}
+    return {"quality": settings["quality"]} if "quality" in settings else settings
+
+
+def _sample(settings: dict[str, Any]) -> dict[str, Any]:
+    if "everyMs" in settings:
+        settings.pop("everyN", None)
+    for key in settings.keys() & {"everyMs", "everyN"}:
+        every = whole(settings[key])
+        settings[key] = max(every, 1) if type(every) is int else every
+    return settings
+
+
+def _script(settings: Any, scripts: Path, at: tuple[str, ...]) -> Any:
+    if isinstance(settings, str):
+        return {"source": settings}
+    if not isinstance(settings, dict) or "file" not in settings:
+        return settings
+    if "source" in settings:
+        raise Mistake("source and file exclude each other", "keep one of them", at=at)
+    rest = dict(settings)
+    file = scripts / str(rest.pop("file"))
+    try:
+        return {**rest, "source": file.read_text(encoding="utf-8-sig")}
+    except (OSError, UnicodeError) as error:
+        remedy = "check file and scriptsDir, and save the script as UTF-8"
+        raise Mistake(f"cannot read {file}: {error}", remedy, at=(*at, "file")) from None

@@ -1,0 +1,162 @@
+"""Turns an edgecommons processor document into Routes and Destinations.
+
+Only what differs is checked here. The rest passes on to the resources' own validation, and
+its problems are placed back in the document.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from headrace.compat.stages import translate_stage, whole
+from headrace.manifests.document import Document
+from headrace.messages.templates import expand
+from headrace.messages.values import member
+from headrace.resources.base import Mistake
+from headrace.resources.identity import COMPONENT, Identity
+from headrace.resources.kinds import DESTINATION, ROUTE, Declarations, Declared, subject
+from headrace.resources.problems import FieldPath, Place, Problem, choose_from
+
+_ROUTE_KEYS = (
+    "id",
+    "subscribe",
+    "pipeline",
+    "target",
+    "key",
+    "scriptEngine",
+    "maxQueue",
+    "publish",
+)
+# Where a field of a resource stood in its entry of the document.
+_ORIGINS: dict[FieldPath, FieldPath] = {
+    ("spec", "inputs", 0): (),
+    ("spec", "outputs", 0, "destination"): ("target",),
+    ("spec", "outputs", 0): ("publish",),
+    ("spec", "key"): ("key",),
+    ("spec", "file"): ("sink",),
+    ("spec",): (),
+    ("metadata",): (),
+}
+
+
+def is_edgecommons(value: Any) -> bool:
+    return isinstance(value, dict) and "component" in value and "kind" not in value
+
+
+def translate(document: Document, identity: Identity, found: Declarations) -> None:
+    translator = _Translator(document, identity)
+    routes = member(document.value, "component", "instances")
+    if not isinstance(routes, list) or not routes:
+        mistake = Mistake("there are no routes", "list them under component.instances")
+        found.unreadable.append(Problem.of(mistake, document.locate(("component", "instances"))))
+        return
+    streams = member(document.value, "streaming", "streams")
+    for index, stream in enumerate(streams if isinstance(streams, list) else []):
+        name = _destination_name(str(member(stream, "name") or ""))
+        at = ("streaming", "streams", index)
+        build = partial(translator.destination, stream)
+        found.resources.append(_declared(document, at, DESTINATION, name, build))
+    for index, route in enumerate(routes):
+        at = ("component", "instances", index)
+        build = partial(translator.route, route)
+        found.resources.append(_declared(document, at, ROUTE, str(member(route, "id")), build))
+
+
+def _declared(
+    document: Document, at: FieldPath, kind: str, name: str, build: Callable[[list[Mistake]], Any]
+) -> Declared:
+    def locate(path: FieldPath) -> Place:
+        prefix = next((each for each in _ORIGINS if path[: len(each)] == each), ())
+        return document.locate((*at, *_ORIGINS.get(prefix, ()), *path[len(prefix) :]))
+
+    mistakes: list[Mistake] = []
+    spec = build(mistakes)
+    about = subject(kind, name)
+    faults = [Problem.of(each, document.locate((*at, *each.at)), about) for each in mistakes]
+    return Declared(kind, name, spec, locate, tuple(faults))
+
+
+def _destination_name(stream: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", stream.lower()).strip("-")
+
+
+class _Translator:
+    def __init__(self, document: Document, identity: Identity) -> None:
+        tags = _mapping(member(document.value, "tags"))
+        self._identity = identity
+        self._values = {name: tag for name, tag in tags.items() if isinstance(tag, str)}
+        self._values |= identity.placeholders
+        self._defaults = _mapping(member(document.value, "component", "global", "defaults"))
+        self._scripts = Path(self._expand(str(self._defaults.get("scriptsDir", "."))))
+
+    def route(self, entry: Any, mistakes: list[Mistake]) -> dict[str, Any]:
+        entry = _mapping(entry)
+        mistakes += [
+            Mistake("unknown key", choose_from(str(key), _ROUTE_KEYS), at=(key,))
+            for key in entry
+            if key not in _ROUTE_KEYS
+        ]
+        if not isinstance(entry.get("id"), str) or not entry["id"]:
+            mistakes.append(Mistake("a route needs an id", "add id, as text", at=("id",)))
+        settings = {**self._defaults, **entry}
+        echo = {"device": self._identity.device, "component": COMPONENT}
+        source: dict[str, Any] = {"pipeline": [{"filter": {"notFrom": echo}}]}
+        if "subscribe" in entry:
+            source["subscribe"] = self._expand(entry["subscribe"])
+        return {
+            "inputs": [source],
+            "key": [settings.get("key", "body.signal.id")],
+            "scriptEngine": settings.get("scriptEngine", "rhai"),
+            "pipeline": self._pipeline(entry.get("pipeline", []), mistakes),
+            "outputs": [self._output(settings, mistakes)],
+        }
+
+    def destination(self, entry: Any, mistakes: list[Mistake]) -> dict[str, Any]:
+        if not _destination_name(str(member(entry, "name") or "")):
+            mistakes.append(Mistake("a stream needs a name", "add name", at=("name",)))
+        sink = {key: whole(value) for key, value in _mapping(member(entry, "sink")).items()}
+        if (sink_type := sink.pop("type", None)) != "file":
+            remedy = "declare a Destination of this name in a manifest, and remove the stream"
+            mistakes.append(Mistake(f"there is no {sink_type} sink", remedy, at=("sink", "type")))
+            return {"file": {"dir": "."}}
+        if "dir" in sink:
+            sink["dir"] = self._expand(sink["dir"])
+        return {"file": sink}
+
+    def _pipeline(self, stages: Any, mistakes: list[Mistake]) -> Any:
+        if not isinstance(stages, list):
+            return stages
+        translated = []
+        for index, stage in enumerate(stages):
+            try:
+                translated.append(translate_stage(stage, self._scripts))
+            except Mistake as mistake:
+                mistake.at = ("pipeline", index, *mistake.at)
+                mistakes.append(mistake)
+                # Keeps the later stages at their indexes, so that they are checked too.
+                translated.append({"project": {}})
+        return translated
+
+    def _output(self, settings: Mapping[str, Any], mistakes: list[Mistake]) -> dict[str, Any]:
+        output = {}
+        if (topic := member(settings.get("publish"), "topic")) is not None:
+            output["topic"] = self._expand(topic)
+        target = settings.get("target")
+        if target == "northbound" or str(target).startswith("stream:"):
+            output["destination"] = _destination_name(str(target).removeprefix("stream:"))
+        elif target != "local":
+            message = f"{target!r} is no target" if target else "a route needs a target"
+            remedy = "set target to local, northbound or stream:<name>"
+            mistakes.append(Mistake(message, remedy, at=("target",)))
+        return output
+
+    def _expand(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._expand(each) for each in value]
+        return expand(value, self._values) if isinstance(value, str) else value
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,121 @@
+"""Decodes each message once and hands it to every Route that subscribes to it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+import msgspec
+
+from headrace.engine.results import BUS, Count, Results
+from headrace.engine.route import RunningRoute
+from headrace.messages.decoding import check, check_limits, partial_decoder
+from headrace.messages.message import Message
+from headrace.messages.refusal import Refused
+from headrace.messages.topics import FilterTree
+from headrace.messages.values import Json
+from headrace.resources.kinds import ROUTE, subject
+from headrace.resources.route import RouteSpec
+
+_CACHED_MATCHES = 250_000
+_FROM_A_ROUTE = subject(ROUTE, "")
+
+
+class _Match(NamedTuple):
+    inboxes: tuple[list[Message], ...]
+    decode: Callable[[bytes], Json]
+    routes: tuple[RunningRoute, ...]
+    unrouted: bool
+
+
+class Dispatcher:
+    """Several shards can see one record. Only the gatekeeper accounts for a bad or unrouted one."""
+
+    def __init__(
+        self,
+        specs: Mapping[str, RouteSpec],
+        running: Mapping[str, RunningRoute],
+        results: Results,
+        gatekeeper: bool,
+    ) -> None:
+        self._specs, self._running = specs, running
+        self._results, self._gatekeeper = results, gatekeeper
+        self._filters: FilterTree[tuple[str, int]] = FilterTree()
+        for name, spec in specs.items():
+            for index, each in enumerate(spec.all_inputs):
+                for topic_filter in each.subscribe:
+                    self._filters.add(topic_filter, (name, index))
+        self._matches: dict[tuple[str, str, str], _Match] = {}
+        self._shared: dict[tuple[tuple[str, int], ...], _Match] = {}
+        self.unrouted_topics: dict[str, str] = {}
+        """For each origin, a topic of its that no Route of this plan takes."""
+
+    def dispatch(self, batch: Iterable[Message]) -> None:
+        matches = self._matches
+        for message in batch:
+            match = matches.get((message.topic, message.tenant, message.origin))
+            inboxes, decode, _, _ = match = match or self._match(message)
+            if not inboxes:
+                self._pass_by(message, match)
+                continue
+            try:
+                check_limits(message.payload)
+                view = decode(message.payload)
+                message.view = view if type(view) is dict and "body" in view else message.envelope()
+            except (Refused, msgspec.DecodeError, RecursionError, ValueError):
+                if not self._decode_whole(message, match):
+                    continue
+            for inbox in inboxes:
+                inbox.append(message)
+
+    def _pass_by(self, message: Message, match: _Match) -> None:
+        if self._gatekeeper and self._is_message(message) and match.unrouted:
+            self._results.count(message.origin or BUS, Count.UNROUTED)
+            self.unrouted_topics[message.origin or BUS] = message.topic
+
+    def _is_message(self, message: Message) -> bool:
+        try:
+            check(message.payload)
+        except Refused as refusal:
+            if self._gatekeeper:
+                self._results.refuse(BUS, message, refusal)
+            return False
+        return True
+
+    def _decode_whole(self, message: Message, match: _Match) -> bool:
+        if not self._is_message(message):
+            return False
+        try:
+            message.view = message.envelope()
+        except Refused as refusal:
+            # Well-formed, as 1e999 is, so the gatekeeper may have let it by.
+            for route in match.routes:
+                self._results.count(route.subject, Count.IN)
+                self._results.refuse(route.subject, message, refusal)
+            return False
+        return True
+
+    def _match(self, message: Message) -> _Match:
+        if message.origin.startswith(_FROM_A_ROUTE):
+            # The self-echo guard. The Route has counted its output already.
+            match = self._build(())._replace(unrouted=False)
+        else:
+            inputs = tuple(
+                (name, index)
+                for name, index in self._filters.match(message.topic)
+                if self._specs[name].tenant in (None, message.tenant)
+            )
+            match = self._shared.get(inputs) or self._shared.setdefault(inputs, self._build(inputs))
+        if len(self._matches) >= _CACHED_MATCHES:
+            self._matches.clear()
+        self._matches[message.topic, message.tenant, message.origin] = match
+        return match
+
+    def _build(self, inputs: tuple[tuple[str, int], ...]) -> _Match:
+        here = [(self._running[name], index) for name, index in inputs if name in self._running]
+        # Reading some of the body always shows whether the message is an envelope.
+        reads = frozenset({("body", "")}).union(*(route.reads for route, _ in here))
+        return _Match(
+            inboxes=tuple(route.inboxes[index].messages for route, index in here),
+            decode=partial_decoder(reads),
+            routes=tuple(route for route, _ in here),
+            unrouted=not inputs,
+        )

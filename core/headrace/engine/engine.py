@@ -1,0 +1,98 @@
+"""The Routes of one shard."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from headrace.engine.dispatch import Dispatcher
+from headrace.engine.results import Results
+from headrace.engine.route import Environment, RunningRoute
+from headrace.engine.stages.base import Stage
+from headrace.engine.state import Change, Saved
+from headrace.messages.message import Message
+from headrace.planning.plan import Plan
+from headrace.resources.route import RouteSpec
+from headrace.scripting.contract import ScriptRunner
+
+
+@dataclass(frozen=True)
+class Share:
+    """The part of a plan that one engine runs. By default, all of it."""
+
+    owns: Callable[[str, RouteSpec], bool] = lambda name, spec: True
+    gatekeeper: bool = True
+
+    def routes(self, plan: Plan) -> dict[str, RouteSpec]:
+        return {name: spec for name, spec in _enabled(plan).items() if self.owns(name, spec)}
+
+
+class Engine:
+    """What it emits depends only on the messages, times and plans that it is given, in order."""
+
+    def __init__(
+        self, plan: Plan, share: Share, scripts: ScriptRunner, saved: Saved | None = None
+    ) -> None:
+        self.results = Results()
+        self._share, self._scripts = share, scripts
+        self._retired: list[Stage] = []
+        self._install(plan, self._build(plan, saved or {}, {}))
+
+    def offer(self, batch: list[Message], now: int) -> None:
+        """`now` is the log time that the batch reaches. An empty batch only lets time pass."""
+        self.dispatcher.dispatch(batch)
+        for route in self.routes.values():
+            if route.next_due <= now or any(inbox.messages for inbox in route.inboxes):
+                route.run(now)
+
+    def switch(self, plan: Plan, now: int) -> None:
+        """Unchanged stages keep their state. The others emit what they hold, as they were."""
+        self.offer([], now)
+        before = _stages(self.routes)
+        routes = self._build(plan, {}, before)
+        retiring = before.keys() - _stages(routes).keys()
+        for route in self.routes.values():
+            route.flush(now, retiring=retiring, everything=plan.flush)
+        for stage_id in retiring:
+            self._retired.append(before[stage_id])
+            for table in before[stage_id].tables:
+                table.clear()
+        self._install(plan, routes)
+        for route in routes.values():
+            route.run(now)
+
+    @property
+    def next_due(self) -> float:
+        """The log time before which time alone changes nothing."""
+        return min((route.next_due for route in self.routes.values()), default=math.inf)
+
+    def changes(self) -> Iterator[Change]:
+        """The state that has changed since the last call."""
+        # Retired stages go first: one may have come back since, under the same id.
+        stages, self._retired = [*self._retired, *self._stateful], []
+        for stage in stages:
+            for table in stage.tables:
+                yield from table.changes()
+
+    def _build(
+        self, plan: Plan, saved: Saved, running: dict[str, Stage]
+    ) -> dict[str, RunningRoute]:
+        environment = Environment(plan.identity, self._scripts, self.results, saved, running)
+        specs = self._share.routes(plan)
+        routes = {name: RunningRoute(name, spec, environment) for name, spec in specs.items()}
+        # The Routes keep their environment, and must not keep the stages that retire.
+        environment.running = {}
+        return routes
+
+    def _install(self, plan: Plan, routes: dict[str, RunningRoute]) -> None:
+        self.plan, self.routes = plan, routes
+        self._stateful = [stage for stage in _stages(routes).values() if stage.tables]
+        self.blocks = any(stage.blocks for stage in _stages(routes).values())
+        self.dispatcher = Dispatcher(_enabled(plan), routes, self.results, self._share.gatekeeper)
+
+
+def _enabled(plan: Plan) -> dict[str, RouteSpec]:
+    return {name: each.spec for name, each in plan.routes.items() if each.spec.enabled}
+
+
+def _stages(routes: dict[str, RunningRoute]) -> dict[str, Stage]:
+    return {key: stage for route in routes.values() for key, stage in route.stages.items()}

@@ -1,0 +1,62 @@
+"""`aggregate` over a number of values."""
+
+from headrace.engine.results import Count
+from headrace.engine.stages.base import StageContext
+from headrace.engine.stages.fold import Fold, Folder, Opener
+from headrace.engine.stages.keyed import TIMER_ORDER, Entry, KeyedStage
+from headrace.engine.state import Table
+from headrace.messages.limits import IDLE_KEY_MS
+from headrace.messages.message import Message
+from headrace.messages.paths import Key
+from headrace.resources.stages import Aggregate
+
+
+class Counted(Entry):
+    fold: Fold | None = None
+
+
+class CountWindows(KeyedStage[Counted]):
+    entry_type = Counted
+    absorbs = Count.FOLDED
+
+    def __init__(self, settings: Aggregate, context: StageContext) -> None:
+        super().__init__(context)
+        self._size = int(settings.window)
+        self._folder = Folder(settings)
+        self._openers: Table[Key, Opener] = self.table("openers", tuple[str, ...], Opener)
+        self.reads |= self._folder.reads
+
+    @property
+    def open_windows(self) -> int:
+        return len(self._openers.rows)
+
+    def create(self, message: Message) -> Counted:
+        return Counted()
+
+    def accept(self, key: Key, entry: Counted, message: Message, out: list[Message]) -> bool:
+        values = self._folder.values(message)
+        if entry.fold is None:
+            self._openers.put(key, Opener.of(message))
+            entry.fold = Fold(message.recv_ms, message.recv_ms)
+        self._folder.add(entry.fold, values)
+        entry.due = message.log_ms + IDLE_KEY_MS
+        if entry.fold.count >= self._size:
+            out += self._close(key, entry, message.log_ms, message.order)
+        return True
+
+    def wake(self, key: Key, entry: Counted, out: list[Message]) -> bool:
+        """An idle key is forgotten, but what it has folded is not."""
+        out += self._close(key, entry, entry.due, TIMER_ORDER)
+        return False
+
+    def flush(self, now: int, *, retiring: bool) -> list[Message]:
+        entries = sorted(self.entries.rows.items()) if retiring else []
+        return [
+            each for key, entry in entries for each in self._close(key, entry, now, TIMER_ORDER)
+        ]
+
+    def _close(self, key: Key, entry: Counted, log_ms: int, order: int) -> list[Message]:
+        fold, entry.fold = entry.fold, None
+        if fold is None:
+            return []
+        return [self._folder.rollup(key, fold, self._openers.pop(key), log_ms, order)]

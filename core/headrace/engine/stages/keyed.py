@@ -1,0 +1,115 @@
+"""Stages that keep an entry for each key, and wake each entry at a log time of its choosing."""
+
+import heapq
+import math
+from abc import abstractmethod
+from typing import ClassVar, Generic, TypeVar
+
+import msgspec
+
+from headrace.engine.results import Count
+from headrace.engine.stages.base import Stage, StageContext
+from headrace.engine.state import Table
+from headrace.messages.limits import MAX_KEY_CHARACTERS, MAX_LIVE_KEYS
+from headrace.messages.message import Message
+from headrace.messages.paths import Key, key_reader, reads_of
+from headrace.messages.refusal import Cause, Refused
+
+TIMER_ORDER = -1
+"""What a timer emits comes before any record of the same millisecond."""
+
+
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    """Stored as an array: new fields go last, with a default."""
+
+    due: int = 0
+    """The log time at which `wake` is called."""
+    scheduled: float = math.inf
+    """The entry's place among the timers. It is left early when `due` moves later."""
+
+
+E = TypeVar("E", bound=Entry)
+
+
+class KeyedStage(Stage, Generic[E]):
+    entry_type: ClassVar[type[Entry]]
+    absorbs: ClassVar[Count]
+    """How a message counts when `accept` returns true."""
+
+    def __init__(self, context: StageContext) -> None:
+        super().__init__(context)
+        self.reads = reads_of(context.key)
+        self.entries: Table[Key, E] = self.table("keys", tuple[str, ...], self.entry_type)
+        self._key_of = key_reader(context.key)
+        self._timers: list[tuple[float, Key]] = []
+        self._reschedule_all()
+
+    @abstractmethod
+    def create(self, message: Message) -> E: ...
+
+    @abstractmethod
+    def accept(self, key: Key, entry: E, message: Message, out: list[Message]) -> bool:
+        """Update the entry and its `due`. Refuse a message before changing anything."""
+
+    def wake(self, key: Key, entry: E, out: list[Message]) -> bool:
+        """The entry is due. To keep it, move `due` later and return true."""
+        return False
+
+    def process(self, batch: list[Message], now: int) -> list[Message]:
+        out: list[Message] = []
+        rows, touch = self.entries.rows, self.entries.dirty.add
+        key_of, accept, absorbed = self._key_of, self.accept, 0
+        for message in batch:
+            if message.log_ms >= self.next_due:
+                self._wake_until(message.log_ms, out)
+            key = key_of(message)
+            try:
+                entry = rows.get(key) or self._admit(key, message)
+                absorbed += accept(key, entry, message, out)
+            except Exception as error:
+                self.refuse(message, error)
+                continue
+            rows[key] = entry
+            touch(key)
+            if entry.due < entry.scheduled:
+                self._schedule(key, entry)
+        self._wake_until(now, out)
+        self.count(self.absorbs, absorbed)
+        return out
+
+    def _admit(self, key: Key, message: Message) -> E:
+        if len(self.entries.rows) >= MAX_LIVE_KEYS:
+            raise Refused(f"the stage holds {MAX_LIVE_KEYS:,} keys already", Cause.LIMIT_EXCEEDED)
+        if sum(map(len, key)) > MAX_KEY_CHARACTERS:
+            detail = f"the key is longer than {MAX_KEY_CHARACTERS:,} characters"
+            raise Refused(detail, Cause.LIMIT_EXCEEDED)
+        return self.create(message)
+
+    def _schedule(self, key: Key, entry: E) -> None:
+        entry.scheduled = entry.due
+        heapq.heappush(self._timers, (entry.due, key))
+        self.next_due = self._timers[0][0]
+        # Timers that were overtaken stay in the heap, so it is rebuilt before they pile up.
+        if len(self._timers) > 2 * len(self.entries.rows) + 1024:
+            self._reschedule_all()
+
+    def _reschedule_all(self) -> None:
+        for entry in self.entries.rows.values():
+            entry.scheduled = entry.due
+        self._timers = sorted((entry.due, key) for key, entry in self.entries.rows.items())
+        self.next_due = self._timers[0][0] if self._timers else math.inf
+
+    def _wake_until(self, now: int, out: list[Message]) -> None:
+        while self._timers and self._timers[0][0] <= now:
+            scheduled, key = heapq.heappop(self._timers)
+            entry = self.entries.rows.get(key)
+            if entry is None or entry.scheduled != scheduled:
+                continue
+            if entry.due > scheduled:
+                self._schedule(key, entry)
+            elif self.wake(key, entry, out):
+                self.entries.dirty.add(key)
+                self._schedule(key, entry)
+            else:
+                self.entries.pop(key)
+        self.next_due = self._timers[0][0] if self._timers else math.inf

@@ -1,0 +1,26 @@
+"""Which class runs each stage of a manifest."""
+
+from collections.abc import Callable
+from typing import Any
+
+from headrace.engine.stages.base import Stage, StageContext
+from headrace.engine.stages.count_window import CountWindows
+from headrace.engine.stages.filter import build_filter
+from headrace.engine.stages.project import ProjectStage
+from headrace.engine.stages.sample import SampleStage
+from headrace.engine.stages.script import ScriptStage
+from headrace.engine.stages.time_window import TimeWindows
+from headrace.resources.stages import Aggregate
+
+
+def _build_aggregate(settings: Aggregate, context: StageContext) -> Stage:
+    return (CountWindows if isinstance(settings.window, int) else TimeWindows)(settings, context)
+
+
+STAGES: dict[str, Callable[[Any, StageContext], Stage]] = {
+    "filter": build_filter,
+    "sample": SampleStage,
+    "aggregate": _build_aggregate,
+    "project": ProjectStage,
+    "script": ScriptStage,
+}

@@ -1,0 +1,135 @@
+"""`aggregate` over slots of time.
+
+Each key has its own clock: its newest timestamp, plus the log time that has passed since. So a
+backlog that arrives an hour late, or a clock that is steadily wrong, still fills the right slots.
+"""
+
+import bisect
+from operator import attrgetter
+
+import msgspec
+
+from headrace.engine.results import Count
+from headrace.engine.stages.base import StageContext
+from headrace.engine.stages.fold import Fold, Folder, Opener
+from headrace.engine.stages.keyed import TIMER_ORDER, Entry, KeyedStage
+from headrace.engine.state import Table
+from headrace.messages.limits import IDLE_KEY_MS
+from headrace.messages.message import Message
+from headrace.messages.paths import Key
+from headrace.messages.refusal import Cause, Refused
+from headrace.resources.base import duration_ms
+from headrace.resources.stages import Aggregate
+
+FAR_AHEAD_MS = 3_600_000
+
+
+class Series(Entry):
+    newest: int = 0
+    lead: int = 0
+    """The key's clock minus log time."""
+    topic: str | None = None
+    """The key's only topic. None once it has had two, whose messages can overtake each other."""
+    closed_until: int = 0
+    flushed_until: int = 0
+    folds: list[Fold] = msgspec.field(default_factory=list)
+    """The open windows, oldest first."""
+
+
+class TimeWindows(KeyedStage[Series]):
+    entry_type = Series
+    absorbs = Count.FOLDED
+
+    def __init__(self, settings: Aggregate, context: StageContext) -> None:
+        super().__init__(context)
+        self._size = duration_ms(str(settings.window))
+        self._grace = duration_ms(settings.grace)
+        self._folder = Folder(settings)
+        self._openers: Table[tuple[Key, int], Opener] = self.table(
+            "openers", tuple[tuple[str, ...], int], Opener
+        )
+        self.reads |= self._folder.reads
+
+    @property
+    def open_windows(self) -> int:
+        return len(self._openers.rows)
+
+    def create(self, message: Message) -> Series:
+        lead = message.recv_ms - message.log_ms
+        return Series(newest=message.recv_ms, lead=lead, topic=message.topic)
+
+    def accept(self, key: Key, entry: Series, message: Message, out: list[Message]) -> bool:
+        time, folds, values = message.recv_ms, entry.folds, self._folder.values(message)
+        if message.topic != entry.topic:
+            entry.topic = None
+        if len(folds) != 1 or not 0 < folds[0].end - time <= self._size:
+            self._folder.add(self._fold_for(key, entry, message), values)
+            self._advance(key, entry, message, out)
+            return True
+        # The usual case: the sample is for the one open window.
+        self._folder.add(folds[0], values)
+        if time > entry.newest:
+            entry.newest, entry.lead = time, time - message.log_ms
+            entry.due = folds[0].end + self._grace - entry.lead
+        return True
+
+    def wake(self, key: Key, entry: Series, out: list[Message]) -> bool:
+        if not entry.folds:
+            return False
+        out.append(self._close(key, entry, entry.due, TIMER_ORDER))
+        self._set_due(entry, entry.due)
+        return True
+
+    def flush(self, now: int, *, retiring: bool) -> list[Message]:
+        out = []
+        for key, entry in sorted(self.entries.rows.items()):
+            while entry.folds:
+                # The slot is not over, so the rest of it may still make a window.
+                closed_until, entry.flushed_until = entry.closed_until, entry.folds[0].end
+                out.append(self._close(key, entry, now, TIMER_ORDER))
+                entry.closed_until = closed_until
+                self._set_due(entry, now)
+                self.entries.dirty.add(key)
+        return out
+
+    def _fold_for(self, key: Key, entry: Series, message: Message) -> Fold:
+        time, clock = message.recv_ms, message.log_ms + entry.lead
+        start = time - time % self._size
+        end = start + self._size
+        for fold in entry.folds:
+            if fold.end == end:
+                return fold
+        overtaken = end <= entry.newest and (entry.topic or end + self._grace <= clock)
+        if overtaken or time < entry.closed_until:
+            raise Refused(f"the window from {start} to {end} ms has closed", Cause.LATE)
+        if time > max(clock, message.log_ms) + FAR_AHEAD_MS:
+            detail = f"{time} ms is over an hour ahead of both its key's clock and the bus's"
+            raise Refused(detail, Cause.AHEAD_OF_TIME)
+        self._openers.put((key, end), Opener.of(message))
+        # After a flush, a start of its own keeps this rollup from overwriting the flushed one.
+        fold = Fold(time if end <= entry.flushed_until else start, end)
+        bisect.insort(entry.folds, fold, key=attrgetter("end"))
+        return fold
+
+    def _advance(self, key: Key, entry: Series, message: Message, out: list[Message]) -> None:
+        if message.recv_ms > entry.newest:
+            entry.newest, entry.lead = message.recv_ms, message.recv_ms - message.log_ms
+        elif len(entry.folds) == 1:
+            # The key's clock may have run past a slot that a flush left unfinished.
+            entry.lead = min(entry.lead, entry.folds[0].end + self._grace - message.log_ms - 1)
+        # One topic's messages arrive in order, so a later one proves that a window is complete.
+        complete = entry.newest if entry.topic else entry.newest - self._grace
+        while entry.folds[0].end <= complete:
+            out.append(self._close(key, entry, message.log_ms, message.order))
+        self._set_due(entry, message.log_ms)
+
+    def _close(self, key: Key, entry: Series, log_ms: int, order: int) -> Message:
+        fold = entry.folds.pop(0)
+        entry.closed_until = fold.end
+        return self._folder.rollup(key, fold, self._openers.pop((key, fold.end)), log_ms, order)
+
+    def _set_due(self, entry: Series, now: int) -> None:
+        if entry.folds:
+            entry.due = entry.folds[0].end + self._grace - entry.lead
+        else:
+            entry.due = now + IDLE_KEY_MS

@@ -1,0 +1,1 @@
+"""Reads manifest files, and remembers the line of every field."""

@@ -1,0 +1,125 @@
+"""Sorts documents into resources, Secrets and ConfigMaps."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from headrace.compat.translate import is_edgecommons, translate
+from headrace.manifests.document import Document, parse
+from headrace.manifests.files import Contents
+from headrace.manifests.portability import changed_by_kubectl
+from headrace.messages.values import member
+from headrace.resources.base import API_VERSION, Mistake, Model, Name, Text
+from headrace.resources.identity import Identity
+from headrace.resources.kinds import SPECS, Declarations, Declared, subject
+from headrace.resources.problems import Place, Problem, choose_from
+from headrace.resources.validation import validate
+
+# These define kinds with our names.
+_OTHER_GROUPS = ("route.openshift.io/", "operators.coreos.com/")
+
+
+class _Metadata(Model):
+    model_config = ConfigDict(extra="ignore")
+
+    name: Name
+
+
+class _Resource(Model):
+    api_version: Literal["headrace.dev/v1alpha1"]
+    kind: str
+    metadata: _Metadata
+    spec: Any = None
+    status: Any = None
+
+
+class _StoreMetadata(_Metadata):
+    name: Text
+
+
+class _Store(Model):
+    model_config = ConfigDict(extra="ignore")
+
+    kind: str
+    metadata: _StoreMetadata
+    data: dict[str, str] = Field(default_factory=dict)
+    string_data: dict[str, str] = Field(default_factory=dict)
+
+    def entries(self) -> dict[str, str]:
+        if self.kind == "ConfigMap":
+            return self.data
+        decoded = {key: base64.b64decode(text).decode() for key, text in self.data.items()}
+        return decoded | self.string_data
+
+
+def declare(contents: Contents, identity: Identity, *, for_kubectl: bool = False) -> Declarations:
+    """With `for_kubectl`, a literal that kubectl would read as another value is a mistake."""
+    found = Declarations()
+    for file, content in contents.items():
+        if isinstance(content, str):
+            mistake = Mistake(f"cannot be read: {content}", "check the path and its permissions")
+            found.unreadable.append(Problem.of(mistake, Place(file=file)))
+            continue
+        for parsed in parse(file, content):
+            if isinstance(parsed, Problem):
+                found.unreadable.append(parsed)
+                continue
+            for document in _unlisted(parsed):
+                _sort(document, found, identity, for_kubectl)
+    return found
+
+
+def _unlisted(document: Document) -> Iterator[Document]:
+    """`kubectl get -o yaml` wraps what it prints in a List."""
+    items = member(document.value, "items")
+    if member(document.value, "kind") == "List" and isinstance(items, list):
+        yield from (document.item("items", index) for index in range(len(items)))
+    else:
+        yield document
+
+
+def _sort(document: Document, found: Declarations, identity: Identity, for_kubectl: bool) -> None:
+    kind, api = member(document.value, "kind"), member(document.value, "apiVersion")
+    if is_edgecommons(document.value):
+        translate(document, identity, found)
+    elif api == "v1" and kind in ("Secret", "ConfigMap"):
+        _add_store(document, found)
+    elif isinstance(kind, str) and kind in SPECS and not str(api).startswith(_OTHER_GROUPS):
+        _add_resource(document, found, for_kubectl)
+    elif api is None or kind is None:
+        mistake = Mistake(
+            "this is no manifest: it needs apiVersion and kind",
+            f"start it with apiVersion: {API_VERSION} and a kind ({', '.join(SPECS)})",
+        )
+        found.unreadable.append(Problem.of(mistake, document.locate(())))
+    elif "headrace" in str(api).lower():
+        mistake = Mistake(f"unknown kind {kind!r}", choose_from(str(kind), SPECS))
+        found.unreadable.append(Problem.of(mistake, document.locate(("kind",))))
+
+
+def _add_resource(document: Document, found: Declarations, for_kubectl: bool) -> None:
+    kind, name = document.value["kind"], member(document.value, "metadata", "name")
+    checked = validate(_Resource, document.value)
+    mistakes = checked if isinstance(checked, list) else []
+    if for_kubectl:
+        mistakes += changed_by_kubectl(document.node)
+    about = subject(kind, str(name or "?"))
+    faults = tuple(Problem.of(each, document.locate(each.at), about) for each in mistakes)
+    if any(each.at in (("metadata",), ("metadata", "name")) for each in mistakes):
+        # It may be a resource that is running under its right name.
+        found.unreadable += faults
+    spec = document.value.get("spec")
+    found.resources.append(Declared(kind, str(name or "?"), spec, document.locate, faults))
+
+
+def _add_store(document: Document, found: Declarations) -> None:
+    store = validate(_Store, document.value)
+    if not isinstance(store, list):
+        try:
+            found.stores[store.kind, store.metadata.name] = store.entries()
+            return
+        except ValueError:
+            store = [Mistake("this is not base64 of text", "move it to stringData", at=("data",))]
+    found.unreadable += [Problem.of(each, document.locate(each.at)) for each in store]

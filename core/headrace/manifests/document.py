@@ -1,0 +1,81 @@
+"""One YAML or JSON document, with the line of each field."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError, SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from headrace.resources.base import Mistake
+from headrace.resources.problems import FieldPath, Place, Problem, field_text
+
+
+class _JsonConstructor(SafeConstructor):
+    """JSON has no dates and no `=` value, so these stay text."""
+
+
+for _tag in ("timestamp", "value"):
+    _JsonConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_scalar)
+
+
+@dataclass(frozen=True)
+class Document:
+    file: str
+    value: Any
+    node: Node
+
+    def locate(self, path: FieldPath) -> Place:
+        """A field that is missing is placed at its nearest parent."""
+        node, line = self.node, self.node.start_mark.line
+        for step in path:
+            found = [each for each in children(node) if str(each[0]) == str(step)]
+            if not found:
+                break
+            _, start, node = found[-1]
+            line = start.start_mark.line
+        return Place(field_text(path), self.file, line + 1)
+
+    def item(self, key: str, index: int) -> "Document":
+        items = next(node for step, _, node in children(self.node) if step == key)
+        return Document(self.file, self.value[key][index], items.value[index])
+
+
+def children(node: Node) -> Iterator[tuple[str | int, Node, Node]]:
+    """Each child's step, the node where it starts, and its value."""
+    if isinstance(node, MappingNode):
+        yield from ((str(key.value), key, value) for key, value in node.value)
+    elif isinstance(node, SequenceNode):
+        yield from ((index, item, item) for index, item in enumerate(node.value))
+
+
+def parse(file: str, content: bytes) -> Iterator[Document | Problem]:
+    """The documents up to the first that cannot be parsed, then what is wrong with that one."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _JsonConstructor
+    try:
+        for node in yaml.compose_all(content):
+            if (value := yaml.constructor.construct_document(node)) is not None:
+                yield Document(file, value, node)
+    except MarkedYAMLError as error:
+        yield _syntax_problem(file, error)
+    except (YAMLError, ValueError, RecursionError) as error:
+        cause = str(error).splitlines()[0]
+        mistake = Mistake(f"cannot be read as YAML: {cause}", "save the file as UTF-8 text")
+        yield Problem.of(mistake, Place(file=file))
+
+
+def _syntax_problem(file: str, error: MarkedYAMLError) -> Problem:
+    # The library's own text quotes the line and the values, which may be secret.
+    cause = str(error.problem).partition(" with value")[0]
+    if isinstance(error, DuplicateKeyError):
+        remedy = "keep one of the two, or put --- between two resources"
+    elif "\\t" in cause:
+        remedy = "indent with spaces, not tabs"
+    else:
+        start = f" from line {error.context_mark.line + 1} on" if error.context_mark else " here"
+        remedy = f"check the indentation, quotes and brackets{start}"
+    line = error.problem_mark.line + 1 if error.problem_mark else None
+    return Problem.of(Mistake(f"not valid YAML: {cause}", remedy), Place(file=file, line=line))

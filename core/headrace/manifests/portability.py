@@ -1,0 +1,42 @@
+"""Finds literals that kubectl, which reads YAML 1.1 and passes it through JSON, would change."""
+
+import re
+from collections.abc import Iterator
+
+from ruamel.yaml.nodes import Node, ScalarNode
+
+from headrace.manifests.document import children
+from headrace.resources.base import Mistake
+from headrace.resources.problems import FieldPath
+
+_OLD_BOOLEAN = re.compile("y|Y|yes|Yes|YES|on|On|ON|n|N|no|No|NO|off|Off|OFF")
+_OLD_OCTAL = re.compile("[-+]?0[0-7]*[1-7][0-7]+")
+_INTEGER = re.compile("[-+]?[0-9]+")
+_WHOLE_DECIMAL = re.compile(r"[-+]?[0-9]+\.0*")
+# Elsewhere the field's own type says whether a number is whole.
+_UNTYPED_FIELDS = {"set", "tags", "properties"}
+
+
+def changed_by_kubectl(node: Node, path: FieldPath = ()) -> Iterator[Mistake]:
+    if isinstance(node, ScalarNode) and not node.style and (mistake := _judge(node.value, path)):
+        mistake.at = path
+        yield mistake
+    for step, start, child in children(node):
+        if path or step == "spec":
+            for each in dict.fromkeys((start, child)):
+                yield from changed_by_kubectl(each, (*path, step))
+
+
+def _judge(text: str, path: FieldPath) -> Mistake | None:
+    if _OLD_BOOLEAN.fullmatch(text):
+        return Mistake(f"kubectl reads {text} as true or false", f'write "{text}" in quotes')
+    if _OLD_OCTAL.fullmatch(text):
+        return Mistake(f"kubectl reads {text} as octal", "drop the leading zero, or add quotes")
+    if _INTEGER.fullmatch(text) and not -(2**63) <= int(text) < 2**63:
+        return Mistake(f"kubectl rounds {text}", "put it in quotes")
+    if _WHOLE_DECIMAL.fullmatch(text) and _UNTYPED_FIELDS.intersection(path):
+        return Mistake(
+            f"kubectl turns {text} into a whole number",
+            "drop the decimals, or make the value in a script",
+        )
+    return None

@@ -1,0 +1,145 @@
+"""Decides what runs: each valid resource as declared, and the last good version of the rest."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from headrace.messages.templates import expand
+from headrace.messages.values import member
+from headrace.planning.plan import Accepted, Plan
+from headrace.resources.base import NAME_PATTERN, Mistake, Model
+from headrace.resources.identity import Identity
+from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, SPECS, Declarations, Declared
+from headrace.resources.problems import Problem
+from headrace.resources.references import references_in
+from headrace.resources.route import DEFAULT_SCRIPT_ENGINE, EVERY_DESTINATION, RouteSpec
+from headrace.resources.surroundings import Surroundings
+from headrace.resources.validation import validate
+from headrace.scripting.engines import check_script
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    """The previous plan itself where nothing changed."""
+    problems: list[Problem]
+
+
+def plan(
+    declarations: Declarations, previous: Plan, identity: Identity, *, offline: bool = False
+) -> Planned:
+    """With `offline`, Routes may name Destinations that nobody has declared."""
+    planner = _Planner(declarations, previous, identity, offline)
+    draft = previous.successor(
+        identity=identity,
+        sources=planner.accept(SOURCE),
+        routes=planner.accept(ROUTE),
+        destinations=planner.accept(DESTINATION),
+    )
+    unchanged = identity == previous.identity and _revisions(draft) == _revisions(previous)
+    problems = dict.fromkeys(declarations.unreadable + planner.problems)
+    in_order = sorted(problems, key=lambda problem: (problem.file or "", problem.line or 0))
+    return Planned(previous if unchanged else draft, in_order)
+
+
+def _revisions(of: Plan) -> set[tuple[str, str, int]]:
+    return {(kind, name, accepted.since) for kind, name, accepted in of.resources()}
+
+
+class _Planner:
+    def __init__(
+        self, declarations: Declarations, previous: Plan, identity: Identity, offline: bool
+    ) -> None:
+        self._declarations = declarations
+        self._previous = previous
+        self._identity = identity
+        self._offline = offline
+        # A Destination with a mistake counts too: its stream fills until the mistake is mended.
+        names = {
+            each.name
+            for each in declarations.resources
+            if each.kind == DESTINATION and re.fullmatch(NAME_PATTERN, each.name)
+        }
+        self._destinations = sorted(names.union(self._possibly_unreadable(DESTINATION)))
+        self.problems: list[Problem] = []
+
+    def accept(self, kind: str) -> dict[str, Accepted[Any]]:
+        before = self._previous.of_kind(kind)
+        accepted = self._possibly_unreadable(kind)
+        by_name: dict[str, list[Declared]] = {}
+        for declared in self._declarations.resources:
+            if declared.kind == kind:
+                by_name.setdefault(declared.name, []).append(declared)
+        for name, copies in by_name.items():
+            specs = [self._validate(declared) for declared in copies]
+            self.problems += _duplicates(copies)
+            spec = specs[0] if len(specs) == 1 else None
+            if spec and (name not in before or _bytes(spec) != _bytes(before[name].spec)):
+                accepted[name] = Accepted(spec=spec, since=self._previous.version + 1)
+            elif name in before:
+                accepted[name] = before[name]
+        return dict(sorted(accepted.items()))
+
+    def _possibly_unreadable(self, kind: str) -> dict[str, Accepted[Any]]:
+        return dict(self._previous.of_kind(kind)) if self._declarations.unreadable else {}
+
+    def _validate(self, declared: Declared) -> Model | None:
+        spec = validate(SPECS[declared.kind], declared.spec, self._surroundings(declared))
+        if isinstance(spec, RouteSpec):
+            # Checked again, so that workers can read back whatever a plan holds.
+            resolved = _resolved(spec, self._destinations, self._identity)
+            spec = validate(RouteSpec, resolved.as_written())
+        mistakes = spec if isinstance(spec, list) else list(self._missing_values(spec))
+        self.problems += declared.faults
+        self.problems += [declared.problem(("spec",), mistake) for mistake in mistakes]
+        return None if isinstance(spec, list) or mistakes or declared.faults else spec
+
+    def _surroundings(self, declared: Declared) -> Surroundings:
+        known = None if self._offline else self._destinations
+        engine = member(declared.spec, "scriptEngine") or DEFAULT_SCRIPT_ENGINE
+        return Surroundings(known, partial(check_script, str(engine)))
+
+    def _missing_values(self, spec: Model) -> Iterator[Mistake]:
+        for path, reference in references_in(spec):
+            try:
+                reference.read(self._declarations.stores)
+            except Mistake as mistake:
+                mistake.at = path
+                yield mistake
+
+
+def _duplicates(copies: list[Declared]) -> Iterator[Problem]:
+    first = copies[0].locate(("metadata", "name"))
+    for later in copies[1:]:
+        message = f"this name is taken at {first.file}:{first.line}"
+        yield later.problem(("metadata", "name"), Mistake(message, "rename or remove one of them"))
+
+
+def _resolved(route: RouteSpec, destinations: Collection[str], identity: Identity) -> RouteSpec:
+    """In one spelling, with nothing left to look up."""
+    fill = partial(expand, values=identity.placeholders)
+    inputs = [
+        each.model_copy(update={"subscribe": [fill(text) for text in each.subscribe]})
+        for each in route.all_inputs
+    ]
+    outputs = [
+        output.model_copy(
+            update={"destination": name, "topic": output.topic and fill(output.topic)}
+        )
+        for output in route.outputs
+        for name in _names(output.destination, destinations)
+    ]
+    return route.model_copy(update={"subscribe": None, "inputs": inputs, "outputs": outputs})
+
+
+def _names(destination: str | None, destinations: Collection[str]) -> Collection[str | None]:
+    return destinations if destination == EVERY_DESTINATION and destinations else [destination]
+
+
+def _bytes(spec: Model) -> bytes:
+    """Models would compare equal after a change from 1 to true."""
+    return msgspec.json.encode(spec.as_written(), order="sorted")

@@ -1,0 +1,98 @@
+"""Validates a model, and says each of pydantic's errors in the user's terms."""
+
+from collections.abc import Iterator
+from typing import Any, TypeVar, get_args
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from headrace.resources.base import Mistake, Model
+from headrace.resources.problems import FieldPath, choose_from, closest
+
+M = TypeVar("M", bound=Model)
+
+# By pydantic's error type: what is needed there, and how to get it.
+_TYPES = {
+    "string_type": ("text", "put the value in quotes"),
+    "int_type": ("a whole number", "write digits only, without quotes or a unit"),
+    "float_type": ("a number", "write digits with a decimal point, without quotes or a unit"),
+    "bool_type": ("true or false", "write true or false, without quotes"),
+    "list_type": ("a list", "put the entries in [ ], or each on a line that starts with -"),
+    "dict_type": ("a mapping", "write key: value pairs, indented under this key"),
+}
+_TYPES["model_type"] = _TYPES["dict_type"]
+_FOUND = {
+    str: "text",
+    int: "a number",
+    float: "a decimal number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a mapping",
+    type(None): "empty",
+}
+
+
+def validate(model: type[M], value: Any, context: object = None) -> M | list[Mistake]:
+    """The model, or every mistake. A value of the wrong type may be secret, so is not quoted."""
+    try:
+        return model.model_validate(value, context=context)
+    except ValidationError as error:
+        return list(_mistakes(model, error.errors()))
+
+
+def _mistakes(model: type[Model], errors: list[ErrorDetails]) -> Iterator[Mistake]:
+    # A misspelt key that is required is one mistake, though pydantic finds two.
+    meant = {
+        (*error["loc"][:-1], closest(str(error["loc"][-1]), _keys_at(model, error["loc"][:-1])))
+        for error in errors
+        if error["type"] == "extra_forbidden"
+    }
+    for error in errors:
+        if error["type"] != "missing" or error["loc"] not in meant:
+            mistake = _explain(model, error)
+            mistake.at = (*error["loc"], *mistake.at)
+            yield mistake
+
+
+def _explain(model: type[Model], error: ErrorDetails) -> Mistake:
+    kind, path, context = error["type"], error["loc"], error.get("ctx", {})
+    if isinstance(mistake := context.get("error"), Mistake):
+        return mistake
+    if kind == "missing":
+        return Mistake("this key is required", f"add {path[-1]}")
+    if kind in ("extra_forbidden", "invalid_key"):
+        return Mistake("unknown key", choose_from(str(path[-1]), _keys_at(model, path[:-1])))
+    if kind == "literal_error":
+        options = [
+            each.strip("'") for each in context["expected"].replace(" or ", ", ").split(", ")
+        ]
+        written = str(error["input"])
+        return Mistake(f"{written!r} is not allowed here", choose_from(written, options))
+    if kind in _TYPES:
+        needed, remedy = _TYPES[kind]
+        found = _FOUND.get(type(error["input"]), "something else")
+        if kind == "string_type" and found in ("a list", "a mapping", "empty"):
+            remedy = "write one text value"
+        return Mistake(f"this must be {needed}, and it is {found}", remedy)
+    if kind in ("too_short", "string_too_short") and context["min_length"] == 1:
+        return Mistake("this cannot be empty", "give it a value")
+    bound = error["msg"].partition(" should ")[2].partition(" after validation")[0]
+    if bound:
+        return Mistake("this is out of range", f"it should {bound}")
+    return Mistake(error["msg"], "correct the value")
+
+
+def _keys_at(model: type[Model], path: FieldPath) -> list[str]:
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    names = [step for step in path if step in fields]
+    if not names:
+        return list(fields)
+    inner = next(_models_in(fields[str(names[0])].annotation), None)
+    return _keys_at(inner, path[path.index(names[0]) + 1 :]) if inner else []
+
+
+def _models_in(annotation: object) -> Iterator[type[Model]]:
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, Model):
+        yield annotation

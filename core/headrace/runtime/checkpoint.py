@@ -1,0 +1,84 @@
+"""A claimed shard's saved state, and the atomic commit that moves it on."""
+
+from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
+
+from headrace.bus import streams
+from headrace.bus.protocol import Bus, Claim, Gap, Outgoing
+from headrace.bus.records import dead_letter_record
+from headrace.engine.results import Count, Results
+from headrace.engine.state import Change, Saved, Table, by_table
+from headrace.errors import require_known
+from headrace.messages.envelope import from_ms, iso_time, now_ms
+from headrace.reports.report import Activity, Report
+
+STATE_FORMAT = 1
+_SHOWN_CHARACTERS = 300
+
+
+def note_error(activity: Activity, error: str) -> None:
+    activity.last_error = (
+        f"{iso_time(from_ms(now_ms() // 1000 * 1000))} {error[:_SHOWN_CHARACTERS]}"
+    )
+
+
+class Checkpoint:
+    def __init__(self, claim: Claim, stream: str, saved: Saved, report: Report) -> None:
+        self.claim, self.saved = claim, saved
+        self._stream, self._report = stream, report
+        self._tables: list[Table[Any, Any]] = []
+        self.facts: Table[str, int] = self.table("facts", str, int)
+        require_known(stream, self.facts.rows.get("format", STATE_FORMAT), STATE_FORMAT)
+        self.facts.put("format", STATE_FORMAT)
+        self.positions: Table[int, int] = self.table("positions", int, int)
+        self._totals: Table[str, dict[str, int]] = self.table("totals", str, dict[str, int])
+        for subject, counts in self._totals.rows.items():
+            self.activity(subject).counts = counts
+
+    def table(self, name: str, key_type: Any, row_type: Any) -> Table[Any, Any]:
+        self._tables.append(Table(name, key_type, row_type, self.saved))
+        return self._tables[-1]
+
+    def activity(self, subject: str) -> Activity:
+        return self._report.activity.setdefault(subject, Activity())
+
+    def account(self, results: Results) -> list[Outgoing]:
+        """Add the counts to the totals, and give the dead letters as records."""
+        for subject, counts in results.counts.items():
+            totals = self._totals.rows.get(subject, {})
+            for what, count in counts.items():
+                totals[str(what)] = totals.get(what, 0) + count
+            self._totals.put(subject, totals)
+            self.activity(subject).counts = totals
+        for letter in {each.refused_by: each for each in results.dead_letters}.values():
+            error = f"{letter.refusal.cause}: {letter.refusal} (on {letter.message.topic})"
+            note_error(self.activity(letter.refused_by), error)
+        return [dead_letter_record(letter) for letter in results.dead_letters]
+
+    def account_gap(self, gap: Gap, subjects: Iterable[str], results: Results) -> None:
+        self.positions.put(gap.partition, gap.resumed)
+        for subject in subjects:
+            results.count(subject, Count.LOST, gap.missed)
+            note_error(self.activity(subject), f"Records were lost to retention: {gap}")
+
+    def forget_all_but(self, subjects: Collection[str]) -> None:
+        for subject in [each for each in self._report.activity if each not in subjects]:
+            del self._report.activity[subject]
+            if subject in self._totals.rows:
+                self._totals.pop(subject)
+
+    def records(self, others: Iterable[Change] = ()) -> list[Outgoing]:
+        """Everything that has changed since the last call."""
+        own = (change for table in self._tables for change in table.changes())
+        stream, shard = self._stream, self._report.shard
+        return [Outgoing(stream, key, row, (), shard) for key, row in (*own, *others)]
+
+
+@asynccontextmanager
+async def claimed(bus: Bus, group: str, report: Report) -> AsyncIterator[Checkpoint]:
+    """Fence first, so that the state which is restored can no longer change."""
+    stream = streams.state(group)
+    async with aclosing(await bus.claim(f"{group}.{report.shard}")) as claim:
+        saved = by_table(await streams.snapshot(bus, stream, report.shard))
+        yield Checkpoint(claim, stream, saved, report)

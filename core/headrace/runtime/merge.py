@@ -1,0 +1,69 @@
+"""Puts the records of several partitions in one order that depends only on the log."""
+
+import heapq
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from headrace.bus.protocol import Record
+from headrace.bus.records import CONTROL_KEY, marked_version
+
+_ENOUGH_RECORDS = 2000
+
+
+class Merge:
+    """Always takes the earliest head, so it can go on only while every partition has one.
+
+    A marker waits until it heads every partition. All records that were appended before a plan
+    change are thus handled under the old plan, just as in the processor.
+    """
+
+    def __init__(self, partitions: Iterable[int]) -> None:
+        self._queues: dict[int, deque[Record]] = {each: deque() for each in partitions}
+
+    @property
+    def hungry(self) -> list[int]:
+        """The partitions worth reading. The others have enough waiting, which bounds memory."""
+        return [each for each, queue in self._queues.items() if len(queue) < _ENOUGH_RECORDS]
+
+    @property
+    def is_holding(self) -> bool:
+        """Whether messages are waiting for a quiet partition."""
+        return any(each.key != CONTROL_KEY for queue in self._queues.values() for each in queue)
+
+    def add(self, found: Mapping[int, Sequence[Record]]) -> None:
+        for partition, records in found.items():
+            self._queues[partition].extend(records)
+
+    def release(self, version: int) -> Iterator[tuple[int, list[Record]]]:
+        """Runs of one partition's records, up to the first marker beyond `version`."""
+        queues = self._queues
+        if len(queues) == 1:
+            yield from self._release_all(version)
+            return
+        if not all(queues.values()):
+            return
+        heads = [_rank(queue[0], each, version) for each, queue in queues.items()]
+        heapq.heapify(heads)
+        while True:
+            marked, _, partition = heads[0]
+            queue = queues[partition]
+            yield partition, [queue.popleft()]
+            if marked > version or not queue:
+                return
+            heapq.heapreplace(heads, _rank(queue[0], partition, version))
+
+    def _release_all(self, version: int) -> Iterator[tuple[int, list[Record]]]:
+        ((partition, queue),) = self._queues.items()
+        run = list(queue)
+        queue.clear()
+        for index in [index for index, each in enumerate(run) if each.key == CONTROL_KEY]:
+            if marked_version(run[index]) > version:
+                queue.extend(run[index + 1 :])
+                del run[index + 1 :]
+                break
+        if run:
+            yield partition, run
+
+
+def _rank(record: Record, partition: int, version: int) -> tuple[int, int, int]:
+    return max(version, marked_version(record)), record.timestamp, partition

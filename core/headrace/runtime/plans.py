@@ -1,0 +1,129 @@
+"""The plans on the bus: one writer publishes them, and every worker follows."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import aclosing
+
+from headrace.bus import streams
+from headrace.bus.protocol import Bus, BusError, Outgoing
+from headrace.bus.records import markers
+from headrace.messages.limits import MIB
+from headrace.planning.plan import Plan, Service
+from headrace.reports.report import Report
+from headrace.runtime.retry import describe, keep_trying
+
+_MAX_PLAN_BYTES = 3 * MIB
+
+
+class PlanWriter:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._oldest = 1
+
+    async def update(self, change: Callable[[Plan], Plan]) -> Plan:
+        """Publish `change(latest)`, unless that is the latest itself.
+
+        The claim fences any other writer, and a plan is committed together with its markers.
+        """
+        bus = self._bus
+        await bus.ensure(streams.required(bus.layout, ()))
+        async with aclosing(await bus.claim("planner")) as claim:
+            stored = {
+                int(key): value
+                for key, value in (await streams.snapshot(bus, streams.PLAN)).items()
+            }
+            self._oldest = min(stored, default=1)
+            latest = Plan.from_bytes(stored[max(stored)]) if stored else Plan()
+            plan = change(latest)
+            await bus.ensure(streams.required(bus.layout, plan.destinations))
+            if plan is latest:
+                return latest
+            plan = plan.model_copy(update={"offsets": await bus.ends(streams.BUS)})
+            if len(encoded := plan.to_bytes()) > _MAX_PLAN_BYTES:
+                raise BusError("the plan is over 3 MiB compressed: split the installation")
+            record = Outgoing(streams.PLAN, b"%d" % plan.version, encoded)
+            await claim.commit([record, *markers(plan.version, len(plan.offsets))])
+        return plan
+
+    async def prune(self, reports: Sequence[Report]) -> None:
+        """Delete the versions that every shard has passed."""
+        passed = passed_by_all(reports)
+        if passed > self._oldest:
+            versions = range(self._oldest, passed)
+            await self._bus.publish(
+                [Outgoing(streams.PLAN, b"%d" % each, None) for each in versions]
+            )
+            self._oldest = passed
+
+
+def passed_by_all(reports: Iterable[Report]) -> int:
+    """The version that every shard of the processor and aggregator has reached, as far as known."""
+    shards = [report for report in reports if report.worker in tuple(Service)]
+    expected = {report.worker: report.shards for report in shards}
+    complete = len(expected) == len(Service) and len(shards) == sum(expected.values())
+    return min(report.version for report in shards) if complete else 0
+
+
+class PlanFollower:
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._stored: dict[int, bytes] = {}
+        self._parsed: dict[int, Plan] = {}
+        self._changed = asyncio.Event()
+        self.trouble = "connecting to the bus"
+        """Why the bus cannot be read, or empty."""
+
+    @property
+    def latest(self) -> Plan:
+        return self._plan(max(self._stored)) if self._stored else Plan()
+
+    def after(self, version: int) -> list[Plan]:
+        return [self._plan(each) for each in sorted(self._stored) if each > version]
+
+    async def get(self, version: int) -> Plan:
+        """Waits, as a marker can be seen just before its plan. A pruned one gives the next."""
+        if not version:
+            return Plan()
+        while not (known := [each for each in self._stored if each >= version]):
+            await self.changed()
+        return self._plan(min(known))
+
+    async def changed(self) -> None:
+        """Returns after a new plan, or a change in `trouble`."""
+        await self._changed.wait()
+
+    async def run(self) -> None:
+        await keep_trying("following the plan", self._follow, asyncio.Event(), self._on_failure)
+
+    async def _follow(self) -> None:
+        (start,), (end,) = (
+            await self._bus.beginnings(streams.PLAN),
+            await self._bus.ends(streams.PLAN),
+        )
+        stored: dict[int, bytes] = {}
+        async with aclosing(await self._bus.reader(streams.PLAN, {0: start})) as reader:
+            while True:
+                records = (await reader.read(0.05 if self.trouble else 1)).get(0, ())
+                for record in records:
+                    if record.value is None:
+                        stored.pop(int(record.key or 0), None)
+                    else:
+                        stored[int(record.key or 0)] = record.value
+                # Acting on the way to the end would run plans that are long gone.
+                if reader.positions[0] >= end and (records or self.trouble):
+                    self._stored = dict(stored)
+                    self._parsed = {v: plan for v, plan in self._parsed.items() if v in stored}
+                    self._announce("")
+
+    def _plan(self, version: int) -> Plan:
+        if version not in self._parsed:
+            self._parsed[version] = Plan.from_bytes(self._stored[version])
+        return self._parsed[version]
+
+    def _on_failure(self, error: Exception) -> None:
+        self._announce(describe(error))
+
+    def _announce(self, trouble: str) -> None:
+        self.trouble = trouble
+        self._changed.set()
+        self._changed = asyncio.Event()

@@ -1,0 +1,250 @@
+"""The runtime of the processor and the aggregator: one shard, from its claim to its end."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import aclosing, closing
+from dataclasses import dataclass
+from functools import partial
+
+from headrace.bus import streams
+from headrace.bus.protocol import BusError, Gap, Outgoing, Progress, Reader
+from headrace.bus.records import message_record, ticks
+from headrace.engine.engine import Engine, Share
+from headrace.engine.results import BUS, Results
+from headrace.messages.envelope import now_ms
+from headrace.planning.plan import Plan
+from headrace.reports.report import Reason, Report
+from headrace.resources.kinds import ROUTE, subject
+from headrace.runtime.checkpoint import Checkpoint, claimed
+from headrace.runtime.intake import Intake
+from headrace.runtime.merge import Merge
+from headrace.runtime.ownership import Ownership
+from headrace.runtime.worker import Worker
+from headrace.scripting.contract import ScriptRunner
+from headrace.scripting.runner import ChildRunner
+
+COMMIT_SECONDS = 0.1
+# With nothing to deliver, a commit only shortens the replay after a crash.
+QUIET_COMMIT_SECONDS = 1.0
+TICK_SECONDS = 0.1
+_MAX_BATCHES_AHEAD = 8
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What one shard reads and runs."""
+
+    partitions: Sequence[int]
+    share: Share
+    lag_group: str
+
+
+Assign = Callable[[int, int, int], Assignment]
+"""From a shard's number, the count of shards and the count of bus partitions."""
+
+
+async def serve_routes(worker: Worker, service: str, assign: Assign) -> bool:
+    async def run_shard(scripts: ScriptRunner, report: Report, stopping: asyncio.Event) -> None:
+        assignment = assign(report.shard, report.shards, await worker.bus.partitions(streams.BUS))
+        async with claimed(worker.bus, service, report) as checkpoint:
+            plan = await worker.plans.get(checkpoint.facts.rows.get("plan", 0))
+            engine = Engine(plan, assignment.share, scripts, checkpoint.saved)
+            await _RouteShard(worker, assignment, checkpoint, engine, report, stopping).run()
+
+    with closing(ChildRunner()) as scripts:
+        run = partial(run_shard, scripts)
+        return await Ownership(worker, service, service, run, Reason.WORKER_FAILED).serve()
+
+
+class _RouteShard:
+    def __init__(
+        self,
+        worker: Worker,
+        assignment: Assignment,
+        checkpoint: Checkpoint,
+        engine: Engine,
+        report: Report,
+        stopping: asyncio.Event,
+    ) -> None:
+        self._worker, self._assignment, self._checkpoint = worker, assignment, checkpoint
+        self._engine, self._report, self._stopping = engine, report, stopping
+        # Bad records are the gatekeeper's to account for, so what the others find is discarded.
+        found = engine.results if assignment.share.gatekeeper else Results()
+        self._intake, self._intake_results = Intake(checkpoint, found), found
+        self._awaited_version = 0
+        self._batches_ahead = 0
+        self._uncommitted = self._switched = False
+        self._committing: asyncio.Task[None] | None = None
+        self._committed_at = self._ticked_at = 0.0
+        self._advanced_at = time.monotonic()
+
+    async def run(self) -> None:
+        self._report.version = self._engine.plan.version
+        self._describe_routes()
+        try:
+            while not self._stopping.is_set():
+                await (self._sleep() if self._has_nothing_to_read else self._read())
+            await self._commit_and_wait()
+        finally:
+            if self._committing:
+                self._committing.cancel()
+                await asyncio.gather(self._committing, return_exceptions=True)
+
+    @property
+    def _has_nothing_to_read(self) -> bool:
+        idle = not self._engine.routes and not self._assignment.share.gatekeeper
+        return idle and self._engine.plan.version >= self._awaited_version
+
+    async def _sleep(self) -> None:
+        """Without Routes, skip the bus up to the first plan that brings one."""
+        positions = self._checkpoint.positions
+        for plan in self._worker.plans.after(self._engine.plan.version):
+            if self._assignment.share.routes(plan):
+                self._awaited_version = plan.version
+                for each in self._assignment.partitions:
+                    positions.put(each, max(positions.rows.get(each, 0), plan.offsets[each]))
+                return
+            await self._switch(plan)
+        await self._commit_and_wait()
+        if self._worker.plans.trouble:
+            self._report.set_state(Reason.BUS_UNAVAILABLE, self._worker.plans.trouble)
+        else:
+            self._report.set_state(Reason.RUNNING)
+        self._report.lag = 0
+        await self._worker.next_plan()
+
+    async def _read(self) -> None:
+        bus, partitions = self._worker.bus, self._assignment.partitions
+        known = self._checkpoint.positions.rows
+        # A shard that has never run starts at 0, so that what has expired meanwhile is reported.
+        positions = {each: known.get(each, 0) for each in partitions}
+        merge = Merge(partitions)
+        async with aclosing(await bus.reader(streams.BUS, positions)) as reader:
+            while not self._stopping.is_set() and not self._has_nothing_to_read:
+                try:
+                    found = await reader.read(self._patience(), merge.hungry)
+                except Gap as gap:
+                    await self._resume_after(gap)
+                    continue
+                self._report.set_state(Reason.RUNNING)
+                self._report.lag = sum(map(reader.lag, partitions))
+                merge.add(found)
+                await self._process(merge)
+                await self._commit_if_due()
+                await self._tick_if_waiting(reader, merge)
+
+    def _patience(self) -> float:
+        if self._batches_ahead or self._switched:
+            return max(0.01, self._committed_at + COMMIT_SECONDS - time.monotonic())
+        return TICK_SECONDS if self._uncommitted else 2 * TICK_SECONDS
+
+    async def _process(self, merge: Merge) -> None:
+        engine = self._engine
+        while runs := list(merge.release(engine.plan.version)):
+            batch, marked = self._intake.take(runs)
+            await self._call(partial(engine.offer, batch, self._intake.now))
+            self._uncommitted, self._advanced_at = True, time.monotonic()
+            if marked > engine.plan.version:
+                await self._switch(await self._worker.plans.get(marked))
+            if self._intake_results is not engine.results:
+                self._intake_results.take()
+        if engine.results.forwarded or engine.results.dead_letters:
+            self._batches_ahead += 1
+
+    async def _switch(self, plan: Plan) -> None:
+        await self._call(partial(self._engine.switch, plan, self._intake.now))
+        self._checkpoint.facts.put("plan", plan.version)
+        self._uncommitted = self._switched = True
+
+    async def _call(self, work: Callable[[], None]) -> None:
+        if self._engine.blocks:
+            await asyncio.to_thread(work)
+        else:
+            work()
+
+    async def _resume_after(self, gap: Gap) -> None:
+        affected = [BUS] if self._assignment.share.gatekeeper else []
+        affected += [route.subject for route in self._engine.routes.values()]
+        self._checkpoint.account_gap(gap, affected, self._engine.results)
+        self._uncommitted = True
+        if trouble := self._worker.plans.trouble:
+            raise BusError(trouble)
+        # Markers expire with the records around them.
+        for plan in self._worker.plans.after(self._engine.plan.version):
+            if plan.offsets[gap.partition] < gap.resumed:
+                await self._switch(plan)
+
+    async def _tick_if_waiting(self, reader: Reader, merge: Merge) -> None:
+        """Clocks only suggest when to tick. What closes a window is the tick's log time."""
+        moment = time.monotonic()
+        if moment - self._ticked_at < TICK_SECONDS:
+            return
+        quiet = [each for each in merge.hungry if not reader.lag(each)]
+        log_time = max(now_ms(), self._intake.now + 1000 * (moment - self._advanced_at))
+        is_due = self._engine.next_due <= log_time and moment - self._advanced_at >= TICK_SECONDS
+        if quiet and (is_due or merge.is_holding):
+            self._ticked_at = moment
+            await self._worker.bus.publish(ticks(quiet))
+
+    async def _commit_if_due(self) -> None:
+        """One commit is on its way while the next batches are worked on."""
+        if self._committing and (
+            self._committing.done() or self._batches_ahead >= _MAX_BATCHES_AHEAD
+        ):
+            await self._finish_commit()
+        urgent = self._batches_ahead or self._switched
+        waited = time.monotonic() - self._committed_at
+        is_due = waited >= (COMMIT_SECONDS if urgent else QUIET_COMMIT_SECONDS)
+        if not self._committing and (is_due or self._batches_ahead >= _MAX_BATCHES_AHEAD):
+            self._start_commit()
+
+    async def _commit_and_wait(self) -> None:
+        await self._finish_commit()
+        self._start_commit()
+        await self._finish_commit()
+
+    async def _finish_commit(self) -> None:
+        if self._committing:
+            await self._committing
+            self._committing = None
+
+    def _start_commit(self) -> None:
+        if not self._uncommitted:
+            return
+        results, checkpoint = self._engine.results.take(), self._checkpoint
+        records = _output_records(results) + checkpoint.account(results)
+        self._describe_routes()
+        records += checkpoint.records(self._engine.changes())
+        progress = Progress(
+            self._assignment.lag_group, streams.BUS, dict(checkpoint.positions.rows)
+        )
+        version = self._engine.plan.version
+
+        async def commit() -> None:
+            await checkpoint.claim.commit(records, progress)
+            self._report.version = version
+
+        self._committing = asyncio.create_task(commit())
+        self._committed_at, self._batches_ahead = time.monotonic(), 0
+        self._uncommitted = self._switched = False
+
+    def _describe_routes(self) -> None:
+        engine, checkpoint = self._engine, self._checkpoint
+        if self._switched:
+            planned = {subject(kind, name) for kind, name, _ in engine.plan.resources()}
+            checkpoint.forget_all_but({BUS, *planned})
+        for about, activity in self._report.activity.items():
+            activity.unrouted_topic = engine.dispatcher.unrouted_topics.get(about, "")
+            activity.open_windows = 0
+        for route in engine.routes.values():
+            checkpoint.activity(route.subject).open_windows = route.open_windows
+
+
+def _output_records(results: Results) -> list[Outgoing]:
+    records = []
+    for route, destination, messages in results.forwarded:
+        stream = streams.destination(destination) if destination else streams.BUS
+        origin = subject(ROUTE, route)
+        records += [message_record(stream, message, origin) for message in messages]
+    return records

@@ -1,0 +1,62 @@
+"""What every service is given, and how it starts and stops."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from headrace.bus.connect import open_bus
+from headrace.bus.protocol import Bus
+from headrace.reports.reporter import Reporter
+from headrace.reports.store import ReportStore, open_reports
+from headrace.runtime.plans import PlanFollower
+from headrace.tasks import background, within
+
+
+@dataclass(frozen=True)
+class Installation:
+    """Where an installation's bus and reports are."""
+
+    state: Path
+    bus_address: str | None = None
+    redis_url: str | None = field(default=None, repr=False)
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[tuple[Bus, ReportStore]]:
+        async with (
+            aclosing(open_bus(self.bus_address, self.state)) as bus,
+            aclosing(open_reports(self.redis_url, bus.name, self.state)) as reports,
+        ):
+            yield bus, reports
+
+
+@dataclass(frozen=True)
+class Worker:
+    installation: Installation
+    bus: Bus
+    plans: PlanFollower
+    reporter: Reporter
+    stopping: asyncio.Event
+    name: str
+    """The Source or Destination to serve, for the services that serve one."""
+
+    async def next_plan(self) -> None:
+        """Returns when there may be a new plan, or a reason to stop."""
+        await within(0.2, self.plans.changed())
+
+
+Serve: TypeAlias = Callable[[Worker], Awaitable[bool]]
+"""A service runs until `stopping` is set. It returns whether it finished all that it had begun."""
+
+
+@asynccontextmanager
+async def start_worker(
+    installation: Installation, name: str, stopping: asyncio.Event
+) -> AsyncIterator[Worker]:
+    async with installation.connect() as (bus, store):
+        worker = Worker(installation, bus, PlanFollower(bus), Reporter(store), stopping, name)
+        async with background(worker.plans.run(), worker.reporter.run()):
+            yield worker
+        await worker.reporter.send()

@@ -1,0 +1,125 @@
+"""Lua 5.4. No Python object ever enters it: values cross as copies."""
+
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from lupa.lua54 import LuaError, LuaMemoryError, LuaRuntime, lua_type
+
+from headrace.messages.limits import (
+    MAX_DEPTH,
+    MAX_MESSAGE_BYTES,
+    MAX_SCRIPT_BYTES,
+    MAX_SCRIPT_OPERATIONS,
+)
+from headrace.messages.refusal import Cause, Refused
+from headrace.messages.values import Json
+from headrace.resources.base import Mistake
+from headrace.scripting.contract import Outcome
+
+_SANDBOX = files(__package__).joinpath("sandbox.lua").read_text()
+
+
+class LuaScript:
+    def __init__(self, source: str, as_filter: bool) -> None:
+        self._as_filter = as_filter
+        self._room = 0
+        # A limit of 0 is none. Only a running script is limited, as the binding cannot survive
+        # running out of memory while it copies a value in.
+        self._lua = LuaRuntime(
+            register_eval=False, register_builtins=False, max_memory=0, encoding=None
+        )
+        sandbox = self._lua.execute(_SANDBOX, MAX_SCRIPT_OPERATIONS)
+        compile_chunk, self._classify, self._null, self._array = sandbox
+        self._evaluate, problem = compile_chunk(source.encode())
+        if problem:
+            raise Mistake(
+                f"the script does not compile: {problem.decode(errors='replace')}",
+                "correct the Lua; the line is counted from the script's start",
+                reason="InvalidScript",
+            )
+
+    def __call__(self, bindings: dict[str, Json]) -> Outcome:
+        result = self._run(self._to_lua(bindings))
+        if self._as_filter:
+            return Outcome(keep=result is not None and result is not False)
+        if result is None:
+            return Outcome(keep=False)
+        self._room = MAX_MESSAGE_BYTES
+        return Outcome(
+            keep=True, body=msgspec.json.encode(self._to_json(result, 1), order="sorted")
+        )
+
+    def _run(self, bindings: Any) -> Any:
+        self._lua.set_max_memory(MAX_SCRIPT_BYTES)
+        try:
+            ok, result, exhausted = self._evaluate(bindings)
+        except LuaMemoryError:
+            ok, result, exhausted = False, b"not enough memory", False
+        except LuaError as error:
+            ok, result, exhausted = False, str(error).encode(), False
+        finally:
+            self._lua.set_max_memory(0)
+        if exhausted:
+            detail = f"the script used up its {MAX_SCRIPT_OPERATIONS:,} operations"
+            raise Refused(detail, Cause.LIMIT_EXCEEDED)
+        if not ok and b"not enough memory" in result:
+            self._lua.gccollect()
+            raise Refused("the script used up its 16 MiB of memory", Cause.LIMIT_EXCEEDED)
+        if not ok:
+            raise Refused(result[:1000].decode(errors="replace"), Cause.SCRIPT_FAILED)
+        return result
+
+    def _to_lua(self, value: Json) -> Any:
+        kind = type(value)
+        if kind is str:
+            return value.encode()
+        if kind is dict:
+            return self._lua.table_from({k.encode(): self._to_lua(v) for k, v in value.items()})
+        if kind is list:
+            return self._array(self._lua.table_from([self._to_lua(each) for each in value]))
+        if kind is int and not -(2**63) <= value < 2**63:
+            raise Refused(f"{value} does not fit Lua's 64-bit integers", Cause.SCRIPT_FAILED)
+        return self._null if value is None else value
+
+    def _to_json(self, value: Any, level: int) -> Json:
+        # A small table can refer to one part so often that its JSON would never end.
+        self._room -= 1 + (len(value) if type(value) is bytes else 0)
+        if self._room < 0:
+            raise Refused("the script's result is over 1 MiB", Cause.LIMIT_EXCEEDED)
+        kind = lua_type(value)
+        if kind is None:
+            return _text(value) if type(value) is bytes else value
+        if kind != "table":
+            raise _not_json(f"a {kind}")
+        if level > MAX_DEPTH:
+            detail = f"the script's result is over {MAX_DEPTH} levels deep, or contains itself"
+            raise Refused(detail, Cause.LIMIT_EXCEEDED)
+        shape, length = self._classify(value)
+        if shape == b"null":
+            return None
+        members = dict(value.items())
+        if shape == b"object":
+            return {_name(key): self._to_json(each, level + 1) for key, each in members.items()}
+        if any(type(key) is not int or not 1 <= key <= length for key in members):
+            raise _not_json("a table with both list items and other keys")
+        return [self._to_json(members.get(index), level + 1) for index in range(1, length + 1)]
+
+
+def _name(key: Any) -> str:
+    if type(key) in (int, float):
+        return str(key)
+    if type(key) is not bytes:
+        raise _not_json("a key that is neither text nor a number")
+    return _text(key)
+
+
+def _text(value: bytes) -> str:
+    try:
+        return value.decode()
+    except UnicodeDecodeError:
+        raise _not_json("a string that is not UTF-8") from None
+
+
+def _not_json(what: str) -> Refused:
+    return Refused(f"the script's result holds {what}, which JSON cannot", Cause.SCRIPT_FAILED)

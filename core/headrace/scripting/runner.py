@@ -1,0 +1,86 @@
+"""Keeps a child process for scripts, and replaces it when a script takes it down."""
+
+import ctypes
+import mmap
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from multiprocessing import Pipe
+
+import msgspec
+
+from headrace.messages.limits import MAX_SCRIPT_CPU_SECONDS
+from headrace.messages.refusal import Cause
+from headrace.scripting.contract import Call, Outcome, Program
+
+_decode_outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
+_NOT_STARTED = -1
+_CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS)
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.connection, theirs = Pipe()
+        with theirs, tempfile.TemporaryFile() as shared:
+            shared.truncate(ctypes.sizeof(ctypes.c_int64))
+            self.progress = ctypes.c_int64.from_buffer(mmap.mmap(shared.fileno(), 0))
+            descriptors = (theirs.fileno(), shared.fileno())
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "headrace.scripting.child", *map(str, descriptors)],
+                pass_fds=descriptors,
+                stdin=subprocess.DEVNULL,
+                # Out of reach of Ctrl-C, which must let the parent finish its batch.
+                start_new_session=True,
+            )
+
+    def close(self) -> int:
+        self.connection.close()
+        return self.process.wait()
+
+
+class ChildRunner:
+    """Starts its process at first use. Shards on several threads may share it."""
+
+    def __init__(self) -> None:
+        self._child: _Child | None = None
+        self._lock = threading.Lock()
+
+    def run(self, program: Program, calls: Sequence[Call]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        while len(outcomes) < len(calls):
+            with self._lock:
+                outcomes += self._run_some(program, calls[len(outcomes) :])
+        return outcomes
+
+    def close(self) -> None:
+        with self._lock:
+            if self._child:
+                self._child.close()
+                self._child = None
+
+    def _run_some(self, program: Program, calls: Sequence[Call]) -> list[Outcome]:
+        child = self._child = self._child or _Child()
+        child.progress.value = _NOT_STARTED
+        try:
+            child.connection.send_bytes(msgspec.msgpack.encode((program, calls)))
+            return _decode_outcomes(child.connection.recv_bytes())
+        except (EOFError, ConnectionError):
+            self._child = None
+        status, culprit = child.close(), child.progress.value
+        if culprit == _NOT_STARTED or status not in (-signal.SIGPROF, *_CRASHES):
+            # Not the script's doing, so no message is blamed: the worker starts over.
+            raise ChildProcessError(f"the script process ended with status {status}")
+        # Evaluations share nothing, so those before the culprit can simply run again.
+        before = self._run_some(program, calls[:culprit]) if culprit else []
+        return [*before, _failure(status)] if len(before) == culprit else before
+
+
+def _failure(status: int) -> Outcome:
+    if status == -signal.SIGPROF:
+        detail = f"the script ran for more than {MAX_SCRIPT_CPU_SECONDS:g} s of CPU time"
+        return Outcome(failure=Cause.LIMIT_EXCEEDED, detail=detail)
+    detail = f"the script crashed its engine ({signal.Signals(-status).name})"
+    return Outcome(failure=Cause.SCRIPT_FAILED, detail=detail)

@@ -1,0 +1,82 @@
+-- Gives each evaluation fresh globals, no way out, and a budget of operations.
+local budget = ...
+local sethook, load, pcall, error, next, type = debug.sethook, load, pcall, error, next, type
+local getmetatable, setmetatable, rawget, rawset = getmetatable, setmetatable, rawget, rawset
+
+local NULL = setmetatable({}, { __metatable = false, __tostring = function() return "null" end })
+local ARRAY = { __metatable = false }
+local exhausted = false
+
+-- Through this metatable a script could change string methods for later evaluations.
+getmetatable("").__metatable = false
+
+local function spend_budget()
+  exhausted = true
+  error("budget exhausted", 0)
+end
+
+-- A script cannot catch the end of its budget.
+local function unless_exhausted(...)
+  if exhausted then spend_budget() end
+  return ...
+end
+
+local functions = {
+  pcall = function(...) return unless_exhausted(pcall(...)) end,
+  xpcall = function(...) return unless_exhausted(xpcall(...)) end,
+  setmetatable = function(target, meta)
+    -- A finalizer would run during some other message's evaluation.
+    if type(meta) == "table" and rawget(meta, "__gc") ~= nil then error("__gc is not allowed", 2) end
+    return setmetatable(target, meta)
+  end,
+}
+for name in ("assert error getmetatable ipairs next pairs rawequal rawget rawlen rawset select "
+  .. "tonumber tostring type _VERSION"):gmatch("%S+") do
+  functions[name] = _G[name]
+end
+
+local libraries = { string = string, table = table, math = math }
+local seed
+
+local globals = { __metatable = false }
+function globals.__index(environment, name)
+  if name == "_G" then return environment end
+  local library = libraries[name]
+  if not library then return functions[name] end
+  local copy = {}
+  for key, value in next, library do copy[key] = value end
+  -- The same message gives the same result when it is read again after a crash.
+  if name == "math" then math.randomseed(seed) end
+  rawset(environment, name, copy)
+  return copy
+end
+
+local function compile(source)
+  local chunk, problem = load(source, "=script", "t")
+  if not chunk then return nil, problem end
+  return function(bindings)
+    exhausted, seed = false, bindings.recvMs
+    for key in next, NULL do NULL[key] = nil end
+    debug.setupvalue(chunk, 1, setmetatable(bindings, globals))
+    local ok, result = pcall(function()
+      sethook(spend_budget, "", budget)
+      local value = chunk()
+      sethook()
+      return value
+    end)
+    sethook()
+    if not ok and type(result) ~= "string" then
+      result = type(result) == "number" and tostring(result) or "an error that is a " .. type(result)
+    end
+    return ok, result, exhausted
+  end, nil
+end
+
+-- "null", "array" or "object", and the table's size, with no metamethod of the script's run.
+local function classify(value)
+  if rawequal(value, NULL) then return "null", 0 end
+  local length = rawlen(value)
+  return (length > 0 or debug.getmetatable(value) == ARRAY) and "array" or "object", length
+end
+
+return compile, classify, NULL, function(items) return setmetatable(items, ARRAY) end

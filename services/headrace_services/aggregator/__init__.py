@@ -1,0 +1,19 @@
+"""Runs the Routes that combine topics. Routes hash to shards, and a shard reads the whole bus."""
+
+from headrace.engine.engine import Share
+from headrace.planning.plan import Service, aggregator_shard, service_of
+from headrace.resources.route import RouteSpec
+from headrace.runtime.routing import Assignment, serve_routes
+from headrace.runtime.worker import Worker
+
+
+def assign(shard: int, shards: int, partitions: int) -> Assignment:
+    def owns(name: str, spec: RouteSpec) -> bool:
+        return service_of(spec) is Service.AGGREGATOR and aggregator_shard(name, shards) == shard
+
+    share = Share(owns, gatekeeper=False)
+    return Assignment(range(partitions), share, lag_group=f"{Service.AGGREGATOR}.{shard}")
+
+
+async def serve(worker: Worker) -> bool:
+    return await serve_routes(worker, Service.AGGREGATOR.value, assign)

@@ -1,0 +1,18 @@
+"""Runs the Routes that keep no state across topics. A shard is one partition of the bus."""
+
+from headrace.bus.protocol import Mismatch
+from headrace.engine.engine import Share
+from headrace.planning.plan import Service, service_of
+from headrace.runtime.routing import Assignment, serve_routes
+from headrace.runtime.worker import Worker
+
+
+def assign(shard: int, shards: int, partitions: int) -> Assignment:
+    if shards != partitions:
+        raise Mismatch(f"the bus has {partitions} partitions, and was installed with {shards}")
+    share = Share(lambda name, spec: service_of(spec) is Service.PROCESSOR, gatekeeper=True)
+    return Assignment([shard], share, lag_group=Service.PROCESSOR)
+
+
+async def serve(worker: Worker) -> bool:
+    return await serve_routes(worker, Service.PROCESSOR.value, assign)

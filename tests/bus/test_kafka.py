@@ -1,0 +1,113 @@
+"""What only Kafka can get wrong."""
+
+from contextlib import aclosing
+
+import pytest
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
+
+from headrace.bus import streams
+from headrace.bus.connect import open_bus
+from headrace.bus.kafka import writing
+from headrace.bus.protocol import BusError, Outgoing, Progress, Stream
+from headrace.errors import SetupError
+from headrace.messages.limits import MIB
+from support.manifests import T0, file_destination, route, update
+from support.site import read_all
+
+
+@pytest.fixture
+async def site(open_site, kafka_address):
+    async with open_site(kafka_address) as opened:
+        await opened.bus.ensure([Stream("log", 3), Stream("state", 1, compacted=True)])
+        yield opened
+
+
+@pytest.fixture
+async def admin(kafka_servers):
+    client = AIOKafkaAdminClient(bootstrap_servers=kafka_servers)
+    await client.start()
+    yield client
+    await client.close()
+
+
+async def test_a_claim_undoes_the_transaction_that_a_dead_owner_left_open(site, kafka_servers):
+    prefix = site.bus.name
+    dead = AIOKafkaProducer(bootstrap_servers=kafka_servers, transactional_id=f"{prefix}.shard")
+    async with dead:
+        async with dead.transaction():
+            await dead.send_and_wait(f"{prefix}.state", b"committed", b"k")
+        await dead.begin_transaction()
+        await dead.send_and_wait(f"{prefix}.state", b"unfinished", b"k")
+        async with aclosing(await site.bus.claim("shard")):
+            assert await streams.snapshot(site.bus, "state") == {b"k": b"committed"}
+
+
+async def test_a_batch_that_the_broker_refuses_fails_the_whole_commit(site):
+    async with aclosing(await site.bus.claim("shard")) as claim:
+        with pytest.raises(BusError, match="TooLarge"):
+            await claim.commit(
+                [Outgoing("log", b"a", b"ok"), Outgoing("state", b"b", b"x" * 5 * MIB)]
+            )
+    async with aclosing(await site.bus.claim("shard")):
+        assert await read_all(site.bus, "log") == []
+
+
+async def test_positions_are_mirrored_for_lag_tools(site, admin):
+    async with aclosing(await site.bus.claim("shard")) as claim:
+        await claim.commit([Outgoing("state", b"k", b"v")], Progress("group", "log", {2: 17}))
+    offsets = await admin.list_consumer_group_offsets(f"{site.bus.name}.group")
+    assert {each.partition: found.offset for each, found in offsets.items()} == {2: 17}
+
+
+async def test_producers_are_replaced_before_their_sequence_numbers_wrap(site, monkeypatch):
+    monkeypatch.setattr(writing, "MAX_RECORDS_PER_PRODUCER", 2)
+    records = [Outgoing("log", b"k", b"v")] * 2
+    for _ in range(2):
+        await site.bus.publish(records)
+    async with aclosing(await site.bus.claim("shard")) as claim:
+        await claim.commit(records)
+        with pytest.raises(BusError, match="replaced"):
+            await claim.commit(records)
+    assert len(await read_all(site.bus, "log")) == 6
+
+
+async def test_a_bare_record_shares_its_partition_with_ours_and_is_routed(site, kafka_servers):
+    await site.apply(route(to="out"), file_destination("out", "unused"))
+    site.start("serve", "processor")
+    await site.publish(("plant/oven", T0, update(1)))
+    async with AIOKafkaProducer(bootstrap_servers=kafka_servers) as other:
+        await other.send_and_wait(f"{site.bus.name}.bus", b"21.5", b"plant/oven")
+    assert await site.delivered("out", 2) == [update(1)["body"], 21.5]
+
+
+async def test_records_lost_to_retention_are_counted_and_expired_markers_still_apply(site, admin):
+    await site.apply(route("raw", to=None))
+    await site.publish(*[("t", T0, update(n)) for n in range(5)])
+    ends = await site.bus.ends(streams.BUS)
+    topic = f"{site.bus.name}.bus"
+    await admin.delete_records(
+        {TopicPartition(topic, p): RecordsToDelete(e) for p, e in enumerate(ends)}
+    )
+    await site.publish(("t", T0, update(5)))
+    site.start("serve", "processor")
+
+    await site.counts_up_to("Route/raw", "out", 1)
+    await site.counts_up_to("Bus", "lost", sum(ends))
+    assert await site.count("Route/raw", "in") == 1
+
+
+@pytest.mark.parametrize(
+    ("address", "cause"),
+    [
+        ("localhost:9092", "must look like kafka://"),
+        ("kafka://me:hunter2@localhost:9092", "keep credentials out"),
+        ("kafka://localhost:9092?partitons=3", "partitons"),
+        ("kafka://localhost:9092?partitions=0", "partitions"),
+        ("kafka://localhost:9092?sasl=PLAIN", "HEADRACE_KAFKA_USERNAME"),
+    ],
+)
+def test_a_wrong_address_names_its_fault(address, cause, tmp_path):
+    with pytest.raises(SetupError, match=cause) as raised:
+        open_bus(address, tmp_path)
+    assert "hunter2" not in str(raised.value)

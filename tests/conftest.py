@@ -1,0 +1,82 @@
+"""One Kafka broker serves the whole run. Each test gets a topic prefix of its own."""
+
+import os
+import secrets
+from contextlib import asynccontextmanager, closing
+
+import pytest
+
+from headrace.runtime.worker import Installation
+from headrace.scripting.runner import ChildRunner
+from support.servers import Kafka, Redis
+from support.site import Site
+
+KAFKA = "HEADRACE_TEST_KAFKA"
+"""Set it to `host:port` to use a broker that is running already."""
+
+# Tests start many processes, and each would compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+def pytest_configure(config):
+    if getattr(config.option, "numprocesses", None) and KAFKA not in os.environ:
+        broker = Kafka().start()
+        config.add_cleanup(broker.__exit__)
+        os.environ[KAFKA] = broker.servers
+
+
+@pytest.fixture(scope="session")
+def kafka_servers():
+    if KAFKA in os.environ:
+        yield os.environ[KAFKA]
+    else:
+        with Kafka() as broker:
+            yield broker.servers
+
+
+@pytest.fixture
+def kafka_address(kafka_servers):
+    layout = "partitions=3&aggregatorShards=2&destinationPartitions=2&sessionTimeout=4s"
+    return f"kafka://{kafka_servers}?prefix=test-{secrets.token_hex(4)}&{layout}"
+
+
+@pytest.fixture
+def redis():
+    with Redis() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def scripts():
+    with closing(ChildRunner()) as runner:
+        yield runner
+
+
+@pytest.fixture
+def open_site(tmp_path):
+    @asynccontextmanager
+    async def opened(bus_address=None, redis_url=None):
+        installation = Installation(tmp_path / "state", bus_address, redis_url)
+        async with installation.connect() as (bus, store):
+            with closing(Site(tmp_path, installation, bus, store)) as site:
+                yield site
+
+    return opened
+
+
+@pytest.fixture(params=["sqlite", "kafka"])
+def bus_address(request):
+    return request.getfixturevalue("kafka_address") if request.param == "kafka" else None
+
+
+@pytest.fixture
+async def site(open_site, bus_address):
+    """On each bus in turn."""
+    async with open_site(bus_address) as opened:
+        yield opened
+
+
+@pytest.fixture
+async def embedded_site(open_site):
+    async with open_site() as opened:
+        yield opened

@@ -1,0 +1,65 @@
+"""Puts what the tests need in .tools, with only Python at hand: `python tools/fetch.py GROUP`."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+import warnings
+from pathlib import Path
+
+import rattler
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, pkcs12
+
+HERE = Path(__file__).resolve().parent
+TOOLS = HERE.parent / ".tools"
+
+
+async def install(group: str) -> None:
+    wanted = tomllib.loads((HERE / "packages.toml").read_text())[group]
+    records = await rattler.solve(
+        ["conda-forge"], wanted["packages"], virtual_packages=rattler.VirtualPackage.detect()
+    )
+    await rattler.install(records, TOOLS / group, show_progress=False)
+    (TOOLS / "bin").mkdir(exist_ok=True)
+    for program in wanted["programs"]:
+        link = TOOLS / "bin" / Path(program).name
+        link.unlink(missing_ok=True)
+        link.symlink_to(TOOLS / group / program)
+
+
+def fetch_kafka() -> None:
+    libraries = TOOLS / "kafka"
+    shutil.rmtree(libraries, ignore_errors=True)
+    java = TOOLS / "servers" / "lib" / "jvm"
+    subprocess.run(
+        [
+            TOOLS / "servers" / "bin" / "mvn",
+            *("--quiet", "--batch-mode", "--file", HERE / "kafka.pom.xml"),
+            *("dependency:copy-dependencies", f"-DoutputDirectory={libraries}"),
+        ],
+        env=os.environ | {"JAVA_HOME": str(java), "MAVEN_OPTS": trust_options()},
+        check=True,
+    )
+
+
+def trust_options() -> str:
+    """Java ignores SSL_CERT_FILE, on which a company's package proxy may depend."""
+    options = os.environ.get("MAVEN_OPTS", "")
+    if not (bundle := os.environ.get("SSL_CERT_FILE")):
+        return options
+    store = TOOLS / "trusted.p12"
+    # Public bundles hold old roots that are frowned upon, and that is not ours to mend.
+    warnings.simplefilter("ignore")
+    certificates = x509.load_pem_x509_certificates(Path(bundle).read_bytes())
+    named = [pkcs12.PKCS12Certificate(each, b"%d" % n) for n, each in enumerate(certificates)]
+    store.write_bytes(pkcs12.serialize_java_truststore(named, BestAvailableEncryption(b"public")))
+    return f"{options} -Djavax.net.ssl.trustStore={store} -Djavax.net.ssl.trustStorePassword=public"
+
+
+if __name__ == "__main__":
+    asyncio.run(install(sys.argv[1]))
+    if sys.argv[1] == "servers":
+        fetch_kafka()
