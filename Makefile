@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint req
 # Every worker is a process of its own, and would compile all that it imports at each start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup tools demo test lint format lock
+.PHONY: setup tools demo test bench lint format lock
 
 setup: .venv/.dev ## Create .venv with everything that development needs
 
@@ -16,6 +16,9 @@ demo: .venv/.product ## Run the factory example against a simulated plant
 
 test: setup tools ## Run every test that needs no cluster
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+
+bench: setup tools ## Measure the processor on a real Kafka broker
+	PYTHONPATH=tests $(BIN)/python benchmarks/processor.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
@@ -43,6 +46,9 @@ $(BIN)/uv:
 	$(INSTALL) --group dev
 	@touch $@
 
-.tools/.%: tools/packages.toml tools/kafka.pom.xml | .venv/.dev
+.tools/.servers: tools/kafka.pom.xml
+.tools/.%: tools/packages/%.toml | .venv/.dev
 	$(BIN)/python tools/fetch.py $*
 	@touch $@
+
+include $(wildcard tools/*.mk)

@@ -18,7 +18,7 @@ TOOLS = HERE.parent / ".tools"
 
 
 async def install(group: str) -> None:
-    wanted = tomllib.loads((HERE / "packages.toml").read_text())[group]
+    wanted = tomllib.loads((HERE / "packages" / f"{group}.toml").read_text())
     records = await rattler.solve(
         ["conda-forge"], wanted["packages"], virtual_packages=rattler.VirtualPackage.detect()
     )

@@ -20,7 +20,8 @@ from headrace.messages.refusal import Refused
 from headrace.resources import stages as declared
 from headrace.resources.identity import COMPONENT, Identity
 from headrace.resources.kinds import ROUTE, subject
-from headrace.resources.route import Output, RouteSpec
+from headrace.resources.output import Output
+from headrace.resources.route import RouteSpec
 from headrace.scripting.contract import ScriptRunner
 
 IN_LOG_ORDER = attrgetter("log_ms", "order")

@@ -14,9 +14,10 @@ from headrace.planning.plan import Accepted, Plan
 from headrace.resources.base import NAME_PATTERN, Mistake, Model
 from headrace.resources.identity import Identity
 from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, SPECS, Declarations, Declared
+from headrace.resources.output import EVERY_DESTINATION
 from headrace.resources.problems import Problem
 from headrace.resources.references import references_in
-from headrace.resources.route import DEFAULT_SCRIPT_ENGINE, EVERY_DESTINATION, RouteSpec
+from headrace.resources.route import DEFAULT_SCRIPT_ENGINE, RouteSpec
 from headrace.resources.surroundings import Surroundings
 from headrace.resources.validation import validate
 from headrace.scripting.engines import check_script

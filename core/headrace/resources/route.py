@@ -1,18 +1,15 @@
 """The Route kind."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field
 
 from headrace.messages.paths import DEFAULT_KEY
-from headrace.messages.topics import RESERVED_CLASSES, is_reserved
-from headrace.resources.base import MAX_ITEMS, Mistake, Model, Tenant, Text, Topic, TopicFilter
-from headrace.resources.problems import choose_from
+from headrace.resources.base import MAX_ITEMS, Model, Tenant, Text, TopicFilter
+from headrace.resources.output import Output
 from headrace.resources.stages import KeyPaths, Pipeline, Stage
-from headrace.resources.surroundings import Surroundings
 
-EVERY_DESTINATION = "*"
 ScriptEngine = Literal["rhai", "lua"]
 DEFAULT_SCRIPT_ENGINE: ScriptEngine = "rhai"
 Filters = Annotated[list[TopicFilter], Field(min_length=1)]
@@ -31,41 +28,6 @@ class Input(Model):
     @property
     def label(self) -> str:
         return self.name or self.subscribe[0]
-
-
-class Output(Model):
-    """Where a Route's results go."""
-
-    destination: Text | None = None
-    """A Destination's name, or `*` for all of them. Leave it out to publish on the bus."""
-    topic: Topic | None = None
-    """Replaces each message's topic."""
-    pipeline: Pipeline = Field(default_factory=list)
-    """Stages for this output alone."""
-
-    @field_validator("destination")
-    @classmethod
-    def _destination_exists(cls, name: str | None, info: ValidationInfo) -> str | None:
-        surroundings = Surroundings.of(info)
-        if name is None or surroundings is None or surroundings.destinations is None:
-            return name
-        known = surroundings.destinations
-        if name == EVERY_DESTINATION and not known:
-            raise Mistake("there is no Destination yet", "declare one", reason="MissingDestination")
-        if name != EVERY_DESTINATION and name not in known:
-            remedy = f"declare it, or {choose_from(name, known)}" if known else "declare it"
-            raise Mistake(f"there is no Destination {name!r}", remedy, reason="MissingDestination")
-        return name
-
-    @model_validator(mode="after")
-    def _class_is_open(self) -> Self:
-        if self.destination is None and self.topic and is_reserved(self.topic):
-            raise Mistake(
-                f"the classes {', '.join(sorted(RESERVED_CLASSES))} are reserved",
-                "publish under data, evt or app",
-                at=("topic",),
-            )
-        return self
 
 
 class RouteSpec(Model):
