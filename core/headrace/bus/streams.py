@@ -8,6 +8,7 @@ from headrace.bus.protocol import Bus, Layout, Stream
 BUS = "bus"
 PLAN = "plan"
 DEAD_LETTERS = "dead-letters"
+POINTS = "points"
 
 
 def destination(name: str) -> str:
@@ -26,6 +27,8 @@ def required(layout: Layout, destinations: Iterable[str]) -> list[Stream]:
         Stream(state("processor"), layout.bus, compacted=True),
         Stream(state("aggregator"), layout.aggregator, compacted=True),
         Stream(PLAN, 1, compacted=True),
+        Stream(POINTS, 1, compacted=True),
+        Stream(state(DEAD_LETTERS), 1, compacted=True),
     ]
     for name in map(destination, destinations):
         streams.append(Stream(name, layout.destination))

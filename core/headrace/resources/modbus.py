@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import Field, model_validator
 
 from headrace.resources.base import Mistake, Model, Text, checked
+from headrace.resources.metadata import PointMetadata
 from headrace.resources.publishing import InstanceId, IntervalMs, Publish
 
 Table: TypeAlias = Literal["coil", "discrete", "holding", "input"]
@@ -75,6 +76,8 @@ class ModbusSignal(Model):
     """Added after scaling."""
     deadband: Deadband | None = None
     """Leave out small changes of a number."""
+    metadata: PointMetadata | None = None
+    """Its unit, its states and so on, for the Destinations that store them."""
 
     @property
     def value_type(self) -> ValueType:

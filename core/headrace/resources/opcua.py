@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from headrace.resources.base import Mistake, Model, Text, checked
+from headrace.resources.credentials import User
+from headrace.resources.metadata import PointMetadata
 from headrace.resources.publishing import DAY_MS, InstanceId, IntervalMs, Publish
-from headrace.resources.references import ValueFrom
 
 _NODE = re.compile(r"(?:ns=([0-9]{1,5});|nsu=(.+?);)?([isgb])=(.+)", re.DOTALL)
 _MAX_NAMESPACE = 0xFFFF
@@ -84,19 +85,6 @@ SamplingMs = Annotated[int, Field(ge=0, le=DAY_MS)]
 QueueSize = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
-class User(Model):
-    """The account to sign in with."""
-
-    exactly_one = (("password", "password_from"),)
-
-    username: Text
-    """The account's name on the server."""
-    password: str | None = Field(default=None, repr=False)
-    """The password, readable by all who can read this Source. Prefer passwordFrom."""
-    password_from: ValueFrom | None = None
-    """Where to read the password."""
-
-
 class ServerDeadband(Model):
     """How far a value must move before the server reports it."""
 
@@ -134,6 +122,8 @@ class Include(Matcher):
     """Replaces the subscription's queueSize for these variables."""
     deadband: ServerDeadband | None = None
     """Replaces the subscription's deadband for these variables."""
+    metadata: PointMetadata | None = None
+    """Describes these variables, over what the server and the subscription say."""
 
 
 class NodeSubscription(Model):
@@ -149,9 +139,11 @@ class NodeSubscription(Model):
     """How many changes of one variable the server keeps between two sendings."""
     deadband: ServerDeadband | None = None
     """Have the server leave out small changes."""
+    metadata: PointMetadata | None = None
+    """Describes this subscription's variables, over what the server says."""
     nodes: list[NodeText] = Field(default_factory=list)
     """Node ids, such as nsu=urn:plant;s=Oil or ns=2;i=44."""
-    include: list[Include] = Field(default_factory=list)
+    include: list[Include] = Field(default_factory=list, max_length=1024)
     """Browse the server and take the variables that match. The first match gives the settings."""
     exclude: list[Matcher] = Field(default_factory=list)
     """Leave out browsed variables whose identifier matches."""
@@ -180,5 +172,5 @@ class OpcUa(Model):
     """How long the server may take to answer before the connection counts as lost."""
     publish: Publish = Field(default_factory=Publish)
     """Batching, and refreshing of steady values."""
-    subscriptions: list[NodeSubscription] = Field(min_length=1)
+    subscriptions: list[NodeSubscription] = Field(min_length=1, max_length=1024)
     """What to monitor. A variable that several of them select belongs to the first."""

@@ -5,7 +5,8 @@ from typing import Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from headrace.messages.topics import RESERVED_CLASSES, is_reserved
-from headrace.resources.base import Mistake, Model, Text, Topic
+from headrace.resources.base import Mistake, Model, PathText, Text, Topic
+from headrace.resources.metadata import PointMetadata
 from headrace.resources.problems import choose_from
 from headrace.resources.stages import Pipeline
 from headrace.resources.surroundings import Surroundings
@@ -22,6 +23,12 @@ class Output(Model):
     """Replaces each message's topic."""
     pipeline: Pipeline = Field(default_factory=list)
     """Stages for this output alone."""
+    partition_key: PathText | None = None
+    """The path whose value is the key in Kafka, Kinesis and raw files."""
+    time_path: PathText | None = None
+    """For observations from plain JSON, the path of their time: ISO 8601, or Unix milliseconds."""
+    metadata: PointMetadata | None = None
+    """Describes this output's points, over what their Source says."""
 
     @field_validator("destination")
     @classmethod

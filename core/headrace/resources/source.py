@@ -8,13 +8,13 @@ from headrace.messages.message import DEFAULT_TENANT
 from headrace.resources.base import Tenant, Text
 from headrace.resources.modbus import Modbus
 from headrace.resources.opcua import OpcUa
-from headrace.resources.workload import ConnectorSpec
+from headrace.resources.plugin import PluggableSpec
 
 
-class SourceSpec(ConnectorSpec):
+class SourceSpec(PluggableSpec):
     """A Source reads one device or server and publishes its readings on the bus."""
 
-    blocks = ("opcua", "modbus")
+    blocks = ("opcua", "modbus", "plugin")
     exactly_one = (blocks,)
 
     tenant: Tenant = DEFAULT_TENANT

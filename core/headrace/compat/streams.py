@@ -1,0 +1,63 @@
+"""Turns an entry of an edgecommons document's `streaming.streams` into a Destination's spec."""
+
+from collections.abc import Callable
+from typing import Any
+
+from headrace.compat.stages import whole
+from headrace.messages.values import member
+from headrace.resources.base import Mistake
+from headrace.resources.problems import choose_from
+
+_SINKS = ("file", "kafka", "kinesis")
+# The Kafka client properties that have a key in the block, and the way to it.
+_PROPERTIES = {
+    "compression.type": ("compression",),
+    "compression.codec": ("compression",),
+    "sasl.mechanism": ("sasl", "mechanism"),
+    "sasl.mechanisms": ("sasl", "mechanism"),
+    "sasl.username": ("sasl", "username"),
+    "sasl.password": ("sasl", "password"),
+}
+# The writer decides these itself, and never less safely than they could ask for.
+_TUNING = ("acks", "enable.idempotence", "retries", "linger.ms", "batch.size", "client.id")
+
+
+def translate_stream(
+    entry: Any, expand: Callable[[Any], Any], mistakes: list[Mistake]
+) -> dict[str, Any]:
+    """`buffer`, `batch` and `delivery` are passed over: the bus does their work."""
+    written = member(entry, "sink")
+    sink = {key: whole(value) for key, value in written.items()} if type(written) is dict else {}
+    kind = sink.pop("type", None)
+    if kind not in _SINKS:
+        remedy = choose_from(str(kind), _SINKS)
+        mistakes.append(Mistake(f"there is no {kind} sink", remedy, at=("sink", "type")))
+        return {"file": {"dir": "."}}
+    if kind == "file":
+        return {"file": sink | ({"dir": expand(sink["dir"])} if "dir" in sink else {})}
+    if sink.pop("payloadFormat", "json") != "json":
+        at = ("sink", "payloadFormat")
+        mistakes.append(Mistake("Headrace sends only JSON", "set payloadFormat to json", at=at))
+    if kind == "kafka":
+        sink |= _from_properties(sink.pop("properties", {}), mistakes)
+    elif "endpointUrl" in sink:
+        sink["endpoint"] = sink.pop("endpointUrl")
+    return {kind: sink}
+
+
+def _from_properties(properties: Any, mistakes: list[Mistake]) -> dict[str, Any]:
+    at = ("sink", "properties")
+    if type(properties) is not dict:
+        mistakes.append(Mistake("this must be a mapping", "write name: value pairs", at=at))
+        return {}
+    block: dict[str, Any] = {}
+    for name, value in properties.items():
+        if name in _PROPERTIES:
+            *parents, key = _PROPERTIES[name]
+            (block.setdefault(parents[0], {}) if parents else block)[key] = value
+        elif name == "security.protocol":
+            block |= {"tls": {}} if str(value).upper().endswith("SSL") else {}
+        elif name not in _TUNING:
+            remedy = "remove it, or declare this stream as a Destination in a manifest"
+            mistakes.append(Mistake("this property has no counterpart", remedy, at=(*at, name)))
+    return block

@@ -1,0 +1,100 @@
+"""How connectors prove who they are, and whom they trust."""
+
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from headrace.resources.base import Mistake, Model, Text
+from headrace.resources.references import ValueFrom
+
+
+def given(inline: str | None, source: ValueFrom | None) -> str | None:
+    """For workers: the value of a pair of keys `x` and `xFrom`."""
+    return source.value() if source else inline
+
+
+def endpoint_like(example: str, *schemes: str) -> AfterValidator:
+    def validate(text: str) -> str:
+        # The text is never quoted, as it may hold a password.
+        if "@" in text:
+            raise Mistake("an endpoint cannot hold credentials", "give them under their own keys")
+        try:
+            url = urlsplit(text)
+            valid = url.scheme in schemes and url.hostname and url.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise Mistake(
+                f"this is no {' or '.join(schemes)} endpoint", f"write one such as {example}"
+            )
+        return text
+
+    return AfterValidator(validate)
+
+
+class User(Model):
+    """The account to sign in with."""
+
+    exactly_one = (("password", "password_from"),)
+
+    username: Text
+    """The account's name on the server."""
+    password: str | None = Field(default=None, repr=False)
+    """The password, readable by all who can read this resource or the bus. Prefer passwordFrom."""
+    password_from: ValueFrom | None = None
+    """Where to read the password."""
+
+
+class Tls(Model):
+    """Certificates in PEM form. The server's certificate and name are always checked."""
+
+    at_most_one = (("ca", "ca_from"), ("cert", "cert_from"))
+
+    ca: Text | None = None
+    """The authorities to trust, in place of the system's."""
+    ca_from: ValueFrom | None = None
+    """Where to read the authorities."""
+    cert: Text | None = None
+    """The client's certificate."""
+    cert_from: ValueFrom | None = None
+    """Where to read the client's certificate."""
+    key_from: ValueFrom | None = None
+    """Where to read that certificate's private key. It cannot be written in the resource."""
+
+    @model_validator(mode="after")
+    def _check_pair(self) -> Self:
+        if bool(self.cert or self.cert_from) != bool(self.key_from):
+            raise Mistake(
+                "a client certificate and its key go together", "give cert or certFrom, and keyFrom"
+            )
+        return self
+
+
+class AwsCredentials(Model):
+    """An access key."""
+
+    exactly_one = (
+        ("access_key_id", "access_key_id_from"),
+        ("secret_access_key", "secret_access_key_from"),
+    )
+
+    access_key_id: Text | None = None
+    """The key's id."""
+    access_key_id_from: ValueFrom | None = None
+    """Where to read the key's id."""
+    secret_access_key: Text | None = Field(default=None, repr=False)
+    """The secret, readable by all who can read this resource or the bus. Prefer the next key."""
+    secret_access_key_from: ValueFrom | None = None
+    """Where to read the secret."""
+
+
+class AwsAccess(Model):
+    """How to reach a service of AWS, or one that speaks its protocol."""
+
+    region: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,63}$")] | None = None
+    """Defaults to the region in the worker's environment."""
+    endpoint: Annotated[str, endpoint_like("https://minio:9000", "https", "http")] | None = None
+    """The service's address, where it is not the region's usual one."""
+    credentials: AwsCredentials | None = None
+    """Leave it out to use the identity of the pod or machine."""

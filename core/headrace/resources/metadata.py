@@ -1,0 +1,53 @@
+"""What is known of a point besides its readings."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from headrace.resources.base import Mistake, Model, checked
+
+ORDINALS = range(-(2**15), 2**15)
+
+Label = Annotated[
+    str,
+    Field(max_length=1024),
+    checked(lambda text: "it holds a NUL" if "\0" in text else None, "remove that character"),
+]
+
+
+class PointMetadata(Model):
+    """Describes a point to the Destinations that store metadata."""
+
+    name: Label | None = None
+    """A name for people. Defaults to the signal's."""
+    class_: Label | None = Field(default=None, alias="class")
+    """What kind of point it is, such as a Brick class."""
+    equipment: Label | None = None
+    """The machine that it belongs to."""
+    location: Label | None = None
+    """Where it is."""
+    unit: Label | None = None
+    """The unit of its values."""
+    protocol_unit: Label | None = None
+    """The unit as the device itself gives it."""
+    type: Literal["enum", "datetime"] | None = None
+    """What JSON cannot tell. Whole numbers that have `states` count as enum without it."""
+    states: Annotated[dict[str, Label], Field(max_length=4096)] | None = None
+    """The text of each state, by its number. A boolean's are 0 and 1."""
+
+    @field_validator("states", mode="before")
+    @classmethod
+    def _check_ordinals(cls, states: Any) -> Any:
+        if not isinstance(states, dict):
+            return states
+        # YAML reads an unquoted key as a number, and kubectl turns it into text.
+        for key in map(str, states):
+            if not re.fullmatch("0|-?[1-9][0-9]{0,4}", key) or int(key) not in ORDINALS:
+                raise Mistake(f"{key!r} is no state number", "use -32768 to 32767")
+        return {str(key): text for key, text in states.items()}
+
+    def overlaid(self, other: "PointMetadata | None") -> "PointMetadata":
+        """Each field that `other` has wins."""
+        fields = {name: value for name, value in other or () if value is not None}
+        return self.model_copy(update=fields) if fields else self

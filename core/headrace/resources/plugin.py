@@ -1,0 +1,47 @@
+"""The `plugin` block of a Source or a Destination."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from headrace.resources.base import Mistake, Model, Text
+from headrace.resources.references import ValueFrom
+from headrace.resources.workload import ConnectorSpec
+
+
+class Plugin(Model):
+    """A connector from another Python package."""
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$")]
+    """Its entry point."""
+    image: Text | None = None
+    """In a cluster, an image that has Headrace and the package."""
+    properties: dict[str, Any] = Field(default_factory=dict)
+    """Its settings. The plugin checks them when it starts."""
+    properties_from: Annotated[dict[str, ValueFrom], Field(max_length=64)] = Field(
+        default_factory=dict
+    )
+    """More settings, each read from a Secret or a ConfigMap."""
+
+    def all_properties(self) -> dict[str, Any]:
+        """For workers."""
+        return self.properties | {name: each.value() for name, each in self.properties_from.items()}
+
+
+class PluggableSpec(ConnectorSpec):
+    plugin: Plugin | None = None
+    """Use a connector from another Python package."""
+
+    @property
+    def connector(self) -> str:
+        return self.plugin.name if self.plugin else super().connector
+
+    @property
+    def settings(self) -> Model:
+        return self.plugin or super().settings
+
+    @model_validator(mode="after")
+    def _check_name_is_free(self) -> Self:
+        if self.plugin and (name := self.plugin.name) in self.blocks:
+            raise Mistake(f"{name} is built in", f"use the {name} block", ("plugin", "name"))
+        return self
