@@ -69,6 +69,16 @@ class RunningRoute:
     def open_windows(self) -> int:
         return sum(stage.open_windows for stage in self._timed)
 
+    @property
+    def trouble(self) -> tuple[str, str] | None:
+        """Why the Route cannot do its work: a reason and a message."""
+        return None
+
+    @property
+    def failing(self) -> dict[str, str]:
+        """Parts that give nothing, with their causes."""
+        return {}
+
     def run(self, now: int) -> None:
         """Process what waits in the inboxes, and whatever is due by `now`."""
         self._flow(lambda stage, batch: stage.process(batch, now))

@@ -72,7 +72,14 @@ class Plan(Model):
 
 def service_of(route: RouteSpec) -> Service:
     """A topic lives in one partition, so a key that holds the topic needs to see no other."""
-    keys = (stage.settings.key(route.key) for stage in route.all_stages())
+    stages = list(route.all_stages())
+    if (
+        route.fan_in
+        or route.forwarder
+        or any(each.script and each.script.inputs for each in stages)
+    ):
+        return Service.AGGREGATOR
+    keys = (stage.settings.key(route.key) for stage in stages)
     within_topic = all(key is None or TOPIC in key for key in keys)
     return Service.PROCESSOR if within_topic else Service.AGGREGATOR
 

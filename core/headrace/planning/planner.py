@@ -66,6 +66,8 @@ class _Planner:
             if each.kind == DESTINATION and re.fullmatch(NAME_PATTERN, each.name)
         }
         self._destinations = sorted(names.union(self._possibly_unreadable(DESTINATION)))
+        routes = {each.name for each in declarations.resources if each.kind == ROUTE}
+        self._routes = sorted(routes.union(self._possibly_unreadable(ROUTE)))
         self.problems: list[Problem] = []
 
     def accept(self, kind: str) -> dict[str, Accepted[Any]]:
@@ -102,7 +104,8 @@ class _Planner:
     def _surroundings(self, declared: Declared) -> Surroundings:
         known = None if self._offline else self._destinations
         engine = member(declared.spec, "scriptEngine") or DEFAULT_SCRIPT_ENGINE
-        return Surroundings(known, partial(check_script, str(engine)))
+        check = partial(check_script, str(engine))
+        return Surroundings(known, check, self._routes, self._declarations.stores)
 
     def _missing_values(self, spec: Model) -> Iterator[Mistake]:
         for path, reference in references_in(spec):

@@ -1,14 +1,18 @@
 """The Route kind."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
 from headrace.messages.paths import DEFAULT_KEY
-from headrace.resources.base import MAX_ITEMS, Model, Tenant, Text, TopicFilter
+from headrace.resources.base import MAX_ITEMS, Mistake, Model, Tenant, Text, TopicFilter, rule
+from headrace.resources.junction import FanIn, ForwarderSettings
 from headrace.resources.output import Output
-from headrace.resources.stages import KeyPaths, Pipeline, Stage
+from headrace.resources.problems import choose_from
+from headrace.resources.settings import KeyPaths
+from headrace.resources.stages import Pipeline, Stage
+from headrace.resources.surroundings import Surroundings
 
 ScriptEngine = Literal["rhai", "lua"]
 DEFAULT_SCRIPT_ENGINE: ScriptEngine = "rhai"
@@ -18,22 +22,57 @@ Filters = Annotated[list[TopicFilter], Field(min_length=1)]
 class Input(Model):
     """One stream of messages into a Route."""
 
+    model_config = ConfigDict(
+        json_schema_extra=rule("has(self.subscribe) || has(self.route)", "add subscribe or route")
+    )
+
     name: Text | None = None
-    """Defaults to the first filter."""
-    subscribe: Filters
-    """Topic filters. A message enters once, however many match. Routes' outputs never match."""
+    """Defaults to `route`, or else the first filter."""
+    subscribe: Filters = Field(default_factory=list)
+    """Topic filters. A message enters once, however many match. Routes' outputs need `route`."""
+    route: Text | None = None
+    """Take what this Route publishes on the bus: all of it, or what `subscribe` matches."""
+    selector: Text | None = None
+    """A JMS message selector, such as `site = 'oulu' AND value > 5`. Only true keeps a message."""
     pipeline: Pipeline = Field(default_factory=list)
     """Stages for this input alone."""
+    contribution: Literal["first", "last"] = "last"
+    """Whether a fan-in window keeps this input's earliest events or its latest."""
 
     @property
     def label(self) -> str:
-        return self.name or self.subscribe[0]
+        return self.name or self.route or self.subscribe[0]
+
+    @field_validator("route")
+    @classmethod
+    def _route_exists(cls, name: str | None, info: ValidationInfo) -> str | None:
+        surroundings = Surroundings.of(info)
+        if name and surroundings and name not in surroundings.routes:
+            remedy = f"declare it, or {choose_from(name, surroundings.routes)}"
+            raise Mistake(f"there is no Route {name!r}", remedy, reason="MissingRoute")
+        return name
+
+    @field_validator("selector")
+    @classmethod
+    def _selector_compiles(cls, text: str | None, info: ValidationInfo) -> str | None:
+        if text and Surroundings.of(info):
+            from headrace.selector.compiler import compile_selector
+
+            compile_selector(text)
+        return text
+
+    @model_validator(mode="after")
+    def _takes_something(self) -> Self:
+        if not self.subscribe and not self.route:
+            raise Mistake("this input takes nothing", "add subscribe or route")
+        return self
 
 
 class RouteSpec(Model):
     """A Route takes messages from the bus, runs them through stages and sends them on."""
 
     exactly_one = (("subscribe", "inputs"),)
+    at_most_one = (("fan_in", "forwarder"),)
 
     enabled: bool = True
     """False stops the Route without deleting it."""
@@ -47,10 +86,14 @@ class RouteSpec(Model):
     """Paths whose values make the key of stages that keep state: `[topic, body.signal.id]`."""
     script_engine: ScriptEngine = DEFAULT_SCRIPT_ENGINE
     """The language of the Route's scripts."""
+    fan_in: FanIn | None = None
+    """Gather the inputs into one message for each window."""
+    forwarder: ForwarderSettings | None = None
+    """Let a forwarder decide what goes from the inputs to each output."""
     pipeline: Pipeline = Field(default_factory=list)
     """Stages, run in order."""
     outputs: Annotated[list[Output], Field(min_length=1, max_length=MAX_ITEMS)]
-    """Each output gets every result."""
+    """Each output gets every result, unless a forwarder decides."""
 
     @property
     def all_inputs(self) -> list[Input]:
@@ -62,3 +105,15 @@ class RouteSpec(Model):
         yield from self.pipeline
         for output in self.outputs:
             yield from output.pipeline
+
+    @model_validator(mode="after")
+    def _inputs_can_be_told_apart(self) -> Self:
+        labels = [each.label for each in self.all_inputs]
+        for index, each in enumerate(self.all_inputs):
+            if (self.fan_in or self.forwarder) and each.label in labels[:index]:
+                message = f"another input is named {each.label!r} too"
+                raise Mistake(message, "give each input a name of its own", at=("inputs", index))
+            if each.contribution != "last" and not self.fan_in:
+                at = ("inputs", index, "contribution")
+                raise Mistake("contribution applies only to fanIn", "remove it, or add fanIn", at)
+        return self

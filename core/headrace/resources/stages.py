@@ -1,17 +1,9 @@
 """The settings of each pipeline stage."""
 
 import re
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    Field,
-    PlainValidator,
-    ValidationInfo,
-    WithJsonSchema,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PlainValidator, WithJsonSchema, model_validator
 
 from headrace.resources.base import (
     DURATION_PATTERN,
@@ -24,51 +16,19 @@ from headrace.resources.base import (
     duration_ms,
     rule,
 )
-from headrace.resources.surroundings import Surroundings
+from headrace.resources.conditioning import Alarm, Deadband, Delta, Scale
+from headrace.resources.script import Script, Transform
+from headrace.resources.settings import KeyedSettings, PluginSettings, StageSettings, TimeBase
 
 Operator = Literal[
     "eq", "==", "=", "ne", "!=", "gt", ">", "lt", "<", "ge", ">=", "le", "<=", "exists", "contains"
 ]
-Reducer = Literal["avg", "min", "max", "sum", "count", "first", "last"]
-KeyPaths = Annotated[list[PathText], Field(max_length=MAX_ITEMS)]
-
-
-class StageSettings(Model):
-    def key(self, route_key: Sequence[str]) -> Sequence[str] | None:
-        """The paths by which the stage keeps state, or None if it keeps none."""
-        return None
-
-
-class KeyedSettings(StageSettings):
-    by: KeyPaths | None = None
-    """Paths whose values make the key. Defaults to the Route's `key`."""
-
-    def key(self, route_key: Sequence[str]) -> Sequence[str]:
-        return route_key if self.by is None else self.by
-
-
-class Script(StageSettings):
-    """A script in the Route's `scriptEngine`."""
-
-    source: Text
-    """The script's text."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _explain_bare_text(cls, value: Any) -> Any:
-        if isinstance(value, str):
-            raise Mistake("a script is a mapping, not text", "write script: {source: ...}")
-        return value
-
-    @field_validator("source")
-    @classmethod
-    def _compile(cls, source: str, info: ValidationInfo) -> str:
-        if surroundings := Surroundings.of(info):
-            surroundings.check_script(source)
-        return source
+Reducer = Literal["avg", "min", "max", "sum", "count", "first", "last", "stddev", "twa"]
 
 
 class Sender(Model):
+    """Who published a message."""
+
     device: Text
     """The last level of the identity's hierarchy."""
     component: Text
@@ -140,7 +100,16 @@ class Aggregate(KeyedSettings):
     value: PathText | None = None
     """What to fold. Defaults to each sample's value, or the body where it has no samples."""
     grace: Duration = "1s"
-    """How long after its end a time window waits for a key that has gone quiet."""
+    """How long after its end a time window waits for a quiet key, or for samples out of order."""
+    time: TimeBase = "receive"
+    """What places a value in a window: when it was received, or its sample's own timestamp."""
+
+    @model_validator(mode="after")
+    def _source_time_needs_duration(self) -> Self:
+        if self.time == "source" and isinstance(self.window, int):
+            message = "a count window is not placed in time"
+            raise Mistake(message, "give window a duration, or remove time", at=("time",))
+        return self
 
 
 class Project(StageSettings):
@@ -155,7 +124,12 @@ class Project(StageSettings):
 class Stage(Model):
     """One step of a pipeline."""
 
-    exactly_one = (("filter", "sample", "aggregate", "project", "script"),)
+    exactly_one = (
+        (
+            *("filter", "sample", "aggregate", "project", "script"),
+            *("deadband", "scale", "delta", "alarm", "plugin"),
+        ),
+    )
 
     filter: Filter | None = None
     """Keep or drop whole messages."""
@@ -165,8 +139,18 @@ class Stage(Model):
     """Fold each key's values into one rollup per window."""
     project: Project | None = None
     """Trim and extend the body."""
-    script: Script | None = None
-    """Replace the body with a script's result."""
+    script: Transform | None = None
+    """Replace the body with a script's result, or derive a new signal from several."""
+    deadband: Deadband | None = None
+    """Pass a value only when it has moved far enough."""
+    scale: Scale | None = None
+    """Convert values to another unit or range."""
+    delta: Delta | None = None
+    """Turn a counter into its increments or its rate."""
+    alarm: Alarm | None = None
+    """Emit a message when a value crosses a limit, and one when it is back."""
+    plugin: PluginSettings | None = None
+    """Transform each message with a class from the entry point group `headrace.stages`."""
 
     @property
     def name(self) -> str:

@@ -4,9 +4,11 @@ These checks run inside the models, so that one mistake never hides the next.
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import ValidationInfo
+
+from headrace.resources.references import Stores
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class Surroundings:
     """None where any name will do, as when Routes are tried offline."""
     check_script: Callable[[str], None]
     """Raises a `Mistake` if this Route's engine cannot compile the source."""
+    routes: Collection[str] = ()
+    stores: Stores = field(default_factory=dict, repr=False)
 
     @staticmethod
     def of(info: ValidationInfo) -> "Surroundings | None":

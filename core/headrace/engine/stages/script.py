@@ -5,7 +5,7 @@ from headrace.engine.stages.base import Stage, StageContext
 from headrace.messages.decoding import decode
 from headrace.messages.message import Message
 from headrace.messages.refusal import Refused
-from headrace.resources.stages import Script
+from headrace.resources.script import Script
 from headrace.scripting.contract import Call, Program
 
 
@@ -20,7 +20,7 @@ class ScriptStage(Stage):
             "componentFullName": context.identity.component_full_name,
             "routeId": context.route,
         }
-        self._program = Program(context.script_engine, settings.source, as_filter, constants)
+        self._program = Program(context.script_engine, settings.source or "", as_filter, constants)
 
     def process(self, batch: list[Message], now: int) -> list[Message]:
         if not batch:

@@ -1,0 +1,131 @@
+"""What a stage plugin or a forwarder is written against."""
+
+from abc import ABC, abstractmethod
+from collections.abc import MutableMapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from headrace.messages.message import Message
+from headrace.messages.values import Json
+
+
+@dataclass(frozen=True)
+class Received:
+    """One message. Its values are the plugin's own copies, which it may change."""
+
+    message: Message
+    key: tuple[str, ...] = ()
+    """For a forwarder, the text of each path of the Route's `key`."""
+
+    @property
+    def topic(self) -> str:
+        return self.message.topic
+
+    @property
+    def tenant(self) -> str:
+        return self.message.tenant
+
+    @property
+    def recv_ms(self) -> int:
+        return self.message.recv_ms
+
+    @cached_property
+    def envelope(self) -> dict[str, Json]:
+        """A bare value comes as `{"body": value}`."""
+        return self.message.envelope()
+
+    @property
+    def body(self) -> Json:
+        return self.envelope["body"]
+
+
+class _NoProperties(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Plugin:
+    Properties: ClassVar[type[BaseModel]] = _NoProperties
+    """The pydantic model that `properties` in the manifest must fit."""
+
+    def __init__(self, properties: Any) -> None:
+        self.properties = properties
+
+
+class StagePlugin(Plugin, ABC):
+    """A transformation that remembers nothing. Register it in `headrace.stages`."""
+
+    @abstractmethod
+    def transform(self, message: Received) -> Json:
+        """The new body, or None to filter the message out. An exception makes a dead letter."""
+
+
+class Ports(ABC):
+    """A forwarder's view of its Route, for one tenant and during one call.
+
+    What the call writes and stores takes effect only if it returns.
+    """
+
+    tenant: str
+    now_ms: int
+    """Log time. Use it in place of a clock, and a backlog gives what a live run would have."""
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    state: MutableMapping[str, Json]
+    """JSON values that survive restarts. Attributes of the forwarder itself do not."""
+    period_ms: int | None
+    """Assign to it to change how often `on_period` is called."""
+
+    @abstractmethod
+    def take(self, input_name: str) -> list[Received]:
+        """The messages that have not been taken yet, oldest first."""
+
+    @abstractmethod
+    def latest(self, input_name: str, key: Sequence[str] | None = None) -> list[Received]:
+        """The latest message of each key, or of this key alone, taken or not. Oldest first."""
+
+    @abstractmethod
+    def newest(self, input_name: str) -> Received | None:
+        """The last of `latest`, without the cost of the others."""
+
+    @abstractmethod
+    def write(self, output_name: str, body: Json, *, like: Received | None = None) -> None:
+        """With `like`, the message keeps that one's topic, time and envelope."""
+
+    def broadcast(self, body: Json, *, like: Received | None = None) -> None:
+        """Write to every output."""
+        for name in self.outputs:
+            self.write(name, body, like=like)
+
+
+class Forwarder(Plugin):
+    """Decides what goes from a Route's inputs to its outputs. Register it in `headrace.forwarders`.
+
+    Override what you need. An exception makes dead letters of the messages that the call took.
+    """
+
+    max_waiting: ClassVar[int] = 10_000
+    """Untaken messages kept for each input. At 0, one can be taken only in its own `on_data`."""
+
+    def check(self, inputs: Sequence[str], period_ms: int | None, on_data: bool) -> None:
+        """Raise `ValueError` if the forwarder cannot work in such a Route."""
+
+    def on_start(self, route: Ports) -> None:
+        """Before a tenant's first message. A restarted worker carries on without this call."""
+
+    def on_input_available(self, route: Ports, name: str) -> None:
+        """Before an input's first message."""
+
+    def on_output_available(self, route: Ports, name: str) -> None:
+        """For each output, after `on_start`. A Destination's stream is always there to write to."""
+
+    def on_data(self, route: Ports, name: str) -> None:
+        """One message has arrived on this input."""
+
+    def on_period(self, route: Ports) -> None:
+        """At each multiple of the period, in log time."""
+
+    def on_stop(self, route: Ports) -> None:
+        """The Route is being removed, or its forwarder changed."""

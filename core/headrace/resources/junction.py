@@ -1,0 +1,48 @@
+"""The two ways in which a Route can bring its inputs together."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from headrace.resources.base import Duration, Mistake, duration_ms
+from headrace.resources.settings import KeyPaths, PluginSettings, StageSettings
+
+_LONGEST_WINDOW_MS = 3_600_000
+
+
+class FanIn(StageSettings):
+    """Gathers what the inputs bring within one window of arrival time into one message."""
+
+    window: Duration
+    """From 1ms to 1h. Windows are aligned to multiples of their length."""
+    timeout: Duration | None = None
+    """Close this long after the first event. Later ones gather until the slot ends."""
+    max_events_per_input: Annotated[int, Field(ge=1, le=10_000)] = 1
+    """How many events of each input a window keeps."""
+    by: KeyPaths = Field(default_factory=list)
+    """Paths whose values each get a window of their own."""
+    require_all: bool = False
+    """Discard and count a window that lacks an input."""
+
+    def key(self, route_key: Sequence[str]) -> Sequence[str]:
+        return self.by
+
+    @field_validator("window")
+    @classmethod
+    def _is_short_enough(cls, window: str) -> str:
+        if duration_ms(window) > _LONGEST_WINDOW_MS:
+            raise Mistake("a fan-in window is at most 1h", "shorten it, or use an aggregate stage")
+        return window
+
+
+class ForwarderSettings(PluginSettings):
+    """Hands the Route's forwarding to `merge`, `snapshot`, `gate` or a class of one's own."""
+
+    period: Duration | None = None
+    """Call the forwarder this often."""
+    on_data: bool = True
+    """Call the forwarder at each message. False leaves only the periodic call."""
+
+    def key(self, route_key: Sequence[str]) -> Sequence[str]:
+        return route_key

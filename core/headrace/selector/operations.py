@@ -1,0 +1,67 @@
+"""What a selector's operators do. None is SQL's NULL, and as a truth value it is unknown."""
+
+import operator
+import re
+from collections.abc import Callable, Iterable
+
+from headrace.messages.values import Json
+
+_NUMBERS = (int, float)
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+
+
+def negate(value: Json) -> bool | None:
+    return not value if type(value) is bool else None
+
+
+def combine(values: Iterable[Json], decisive: bool) -> bool | None:
+    """True decides an OR, and false an AND. Without it, one unknown makes the result unknown."""
+    result: bool | None = not decisive
+    for value in values:
+        if value is decisive:
+            return decisive
+        if type(value) is not bool:
+            result = None
+    return result
+
+
+def compare(symbol: str, left: Json, right: Json) -> bool | None:
+    """Unlike types are neither equal nor unequal, and only numbers have an order."""
+    if left is None or right is None:
+        return None
+    numbers = type(left) in _NUMBERS and type(right) in _NUMBERS
+    if symbol in _ORDERINGS:
+        return numbers and bool(_ORDERINGS[symbol](left, right))
+    alike = numbers or (type(left) is type(right) and type(left) in (str, bool))
+    return alike and bool(left == right) == (symbol == "=")
+
+
+def calculate(symbol: str, left: Json, right: Json) -> Json:
+    if type(left) not in _NUMBERS or type(right) not in _NUMBERS:
+        return None
+    try:
+        if symbol == "/" and type(left) is type(right) is int:
+            # As in Java, whose arithmetic JMS takes: towards zero.
+            return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+        return _ARITHMETIC[symbol](left, right)
+    except ArithmeticError:
+        return None
+
+
+def like_matcher(pattern: str, escape: str | None) -> Callable[[str], object]:
+    """Raises `ValueError` if the pattern ends in its escape character."""
+    parts, letters = [""], iter(pattern)
+    for letter in letters:
+        if letter == escape:
+            if (escaped := next(letters, None)) is None:
+                raise ValueError("the pattern ends in its escape character")
+            parts[-1] += re.escape(escaped)
+        elif letter == "%":
+            parts.append("")
+        else:
+            parts[-1] += "." if letter == "_" else re.escape(letter)
+    # Atomic groups take each part at its first place, so no pattern can backtrack for long.
+    inner = "".join(f"(?>.*?{part})" for part in parts[1:-1])
+    last = f".*{parts[-1]}" if len(parts) > 1 else ""
+    return re.compile(parts[0] + inner + last, re.DOTALL).fullmatch
