@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import Literal, Protocol, TypeAlias
 
 from headrace.messages.values import Json
+from headrace.observations.model import NullReason
+from headrace.resources.metadata import PointMetadata
 
 Quality: TypeAlias = Literal["GOOD", "BAD", "UNCERTAIN"]
 
@@ -20,6 +22,7 @@ class Signal:
     """The topic's last level. It is made safe, and distinct from other signals' paths."""
     endpoint: str
     address: Mapping[str, Json] = field(default_factory=dict)
+    metadata: PointMetadata | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +34,8 @@ class Sample:
     quality_raw: str = "unspecified"
     source_time: datetime | None = None
     server_time: datetime | None = None
+    reason: NullReason | None = None
+    """Why the quality is BAD, where it is not a fault."""
 
 
 class Feed(Protocol):
@@ -56,7 +61,7 @@ class Feed(Protocol):
 
 
 class Adapter(Protocol):
-    """Built from its block of the Source. It is built anew for every connection attempt."""
+    """Built from its settings, anew for every connection attempt."""
 
     async def run(self, feed: Feed) -> None:
         """Connect and publish until cancelled. After an exception the runtime tries again."""

@@ -2,13 +2,14 @@
 
 import os
 import socket
+import ssl
 
 
 def describe_os_error(error: OSError) -> str:
     """The cause alone. asyncio words a refusal as "Connect call failed", with an error number."""
     if isinstance(error, TimeoutError):
         return "no answer in time"
-    if error.errno and not isinstance(error, socket.gaierror):
+    if error.errno and not isinstance(error, socket.gaierror | ssl.SSLError):
         return os.strerror(error.errno).lower()
     return error.strerror or str(error) or type(error).__name__
 

@@ -44,6 +44,9 @@ class SignalUpdates:
                 self._topics[each] = f"{self._prefix}/data/{level}{suffix}"
             self._taken.add(level)
 
+    def topic(self, signal: Signal) -> str:
+        return self._topics[signal.id]
+
     def message(self, signal: Signal, samples: Sequence[Sample], recv_ms: int) -> Message:
         if signal.id not in self._topics:
             self.declare([signal])
@@ -71,6 +74,8 @@ def _as_json(sample: Sample) -> dict[str, Json]:
     if not _is_finite(sample.value):
         # The encoder writes each such number as null, so an array keeps its other elements.
         result |= {"quality": "BAD", "qualityRaw": "not finite"}
+    if sample.reason:
+        result["reason"] = sample.reason
     if sample.source_time:
         result["sourceTs"] = envelope.iso_time(sample.source_time)
     if sample.server_time:

@@ -8,12 +8,18 @@ from pydantic import Field, field_validator
 from headrace.resources.base import Mistake, Model, checked
 
 ORDINALS = range(-(2**15), 2**15)
+_MAX_LABEL = 1024
 
 Label = Annotated[
     str,
-    Field(max_length=1024),
+    Field(max_length=_MAX_LABEL),
     checked(lambda text: "it holds a NUL" if "\0" in text else None, "remove that character"),
 ]
+
+
+def as_label(text: str) -> str:
+    """Makes a text that a device gave fit for a field."""
+    return text[:_MAX_LABEL].replace("\0", "\ufffd")
 
 
 class PointMetadata(Model):

@@ -17,6 +17,8 @@ EVERY_DESTINATION = "*"
 class Output(Model):
     """Where a Route's results go."""
 
+    name: Text | None = None
+    """How a forwarder addresses this output. Defaults to its topic, its destination or `bus`."""
     destination: Text | None = None
     """A Destination's name, or `*` for all of them. Leave it out to publish on the bus."""
     topic: Topic | None = None
@@ -29,6 +31,10 @@ class Output(Model):
     """For observations from plain JSON, the path of their time: ISO 8601, or Unix milliseconds."""
     metadata: PointMetadata | None = None
     """Describes this output's points, over what their Source says."""
+
+    @property
+    def label(self) -> str:
+        return self.name or self.topic or self.destination or "bus"
 
     @field_validator("destination")
     @classmethod

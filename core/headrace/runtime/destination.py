@@ -2,26 +2,30 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from contextlib import AsyncExitStack, aclosing
 from functools import partial
 
 from headrace.bus import streams
-from headrace.bus.protocol import Gap, Outgoing, Progress, Record
-from headrace.bus.records import read_message, salvage
-from headrace.connectors.loading import DESTINATIONS, load
-from headrace.connectors.writer import Delivery, StagedWriter, Writer, WriterContext
-from headrace.engine.results import Count, Results
+from headrace.bus.points import read_points
+from headrace.bus.protocol import Gap, Outgoing, Progress, Reader
+from headrace.connectors.loading import DESTINATIONS, build
+from headrace.connectors.writer import Checks, Lifecycle, StagedWriter
 from headrace.engine.state import Table
-from headrace.messages.refusal import Refused
+from headrace.observations.catalogue import Catalogue
+from headrace.observations.senders import Senders
 from headrace.reports.report import Reason, Report
 from headrace.resources.kinds import DESTINATION, subject
 from headrace.runtime.checkpoint import Checkpoint, claimed
+from headrace.runtime.handover import Context, Handover, in_time
 from headrace.runtime.ownership import Ownership
+from headrace.runtime.retry import describe
 from headrace.runtime.worker import Worker
 
 log = logging.getLogger(__name__)
 
+CHECK_SECONDS = 3.0
 _MAX_UNCOMMITTED_DEAD_LETTERS = 100
 _SEALED = "sealed"
 
@@ -51,77 +55,101 @@ async def _run_shard(worker: Worker, report: Report, stopping: asyncio.Event) ->
             # Known before the writer starts, so that one which cannot still shows its backlog.
             report.position = checkpoint.positions.rows.get(report.shard, 0)
             report.lag = max(0, (await worker.bus.ends(stream))[report.shard] - report.position)
-            context = WriterContext(worker.name, report.shard)
-            writer = load(DESTINATIONS, accepted.spec.connector)(accepted.spec.settings, context)
-            stack.push_async_callback(writer.stop)
-            await writer.start()
+            context = Context(worker.name, report)
+            writer: Lifecycle = build(DESTINATIONS, accepted.spec, context)
+            stack.push_async_callback(_stop, writer, report)
+            detail = await in_time(writer.start())
             report.version = accepted.since
-            await _Landing(worker, writer, checkpoint, report).run(is_current)
+            await _Landing(worker, writer, context, checkpoint, report).run(detail, is_current)
+
+
+async def _stop(writer: Lifecycle, report: Report) -> None:
+    """An error here would hide the one that ended the writer."""
+    try:
+        await in_time(writer.stop())
+    except Exception as error:
+        log.warning("%s: the writer did not stop cleanly: %s", report.key, describe(error))
 
 
 class _Landing:
     def __init__(
-        self, worker: Worker, writer: Writer, checkpoint: Checkpoint, report: Report
+        self,
+        worker: Worker,
+        writer: Lifecycle,
+        context: Context,
+        checkpoint: Checkpoint,
+        report: Report,
     ) -> None:
-        self._bus, self._stream = worker.bus, streams.destination(worker.name)
-        self._writer, self._checkpoint, self._report = writer, checkpoint, report
+        self._worker, self._stream = worker, streams.destination(worker.name)
+        self._checkpoint, self._report, self._results = checkpoint, report, context.results
         self._staged = writer if isinstance(writer, StagedWriter) else None
+        self._checks = writer if isinstance(writer, Checks) else None
         self._sealed: Table[str, tuple[int, bytes]] = checkpoint.table(
             _SEALED, str, tuple[int, bytes]
         )
-        self._results = Results()
+        self._plan = worker.plans.latest
+        self._catalogue = Catalogue(Senders(self._plan, worker.name), anticipates=not report.shard)
+        self._handover = Handover(writer, context, self._catalogue, checkpoint)
         self._dead_letters: list[Outgoing] = []
         self._committed = report.position
         self._uncommitted = False
+        self._heard_at = time.monotonic()
 
-    async def run(self, is_current: Callable[[], bool]) -> None:
-        await self._reveal()
+    async def run(self, detail: str | None, is_current: Callable[[], bool]) -> None:
+        if not await self._reveal():
+            self._report.position = self._committed
         if self._staged:
             await self._staged.discard()
+        metadata = "stores metadata" if self._handover.stores_metadata else None
+        running = "; ".join(filter(None, (detail, metadata)))
         shard, report = self._report.shard, self._report
-        async with aclosing(
-            await self._bus.reader(self._stream, {shard: self._committed})
-        ) as reader:
+        async with AsyncExitStack() as stack:
+            points = await self._follow_points(stack) if self._handover.needs_metadata else None
+            reader = await self._open(stack, self._stream, shard, self._committed)
             while is_current():
-                try:
-                    await self._write((await reader.read(0.2)).get(shard, ()))
-                except Gap as gap:
-                    self._checkpoint.account_gap(gap, [report.worker], self._results)
-                    self._uncommitted = True
+                await self._write_next(reader, points)
+                self._uncommitted |= bool(self._results.counts)
                 self._dead_letters += self._checkpoint.account(self._results.take())
                 report.position, report.lag = reader.positions[shard], reader.lag(shard)
                 # After a failure, only a write that succeeds shows that the trouble is over.
                 if self._uncommitted or not report.lag:
-                    report.set_state(Reason.RUNNING)
+                    report.set_state(Reason.RUNNING, running)
                 crowded = len(self._dead_letters) >= _MAX_UNCOMMITTED_DEAD_LETTERS
                 if not self._staged or crowded or self._staged.is_due():
                     await self._commit()
             await self._commit()
 
-    async def _write(self, records: Sequence[Record]) -> None:
-        batch = []
-        for record in records:
-            try:
-                message = read_message(record, dict(record.headers), record.timestamp, 0)
-                batch.append(Delivery(record.offset, message))
-            except Refused as refusal:
-                self._results.refuse(self._report.worker, salvage(record), refusal)
-        if batch:
-            await self._write_or_isolate(batch)
-        self._results.count(self._report.worker, Count.IN, len(records))
-        self._uncommitted |= bool(records)
+    async def _open(self, stack: AsyncExitStack, stream: str, partition: int, at: int) -> Reader:
+        reader = await self._worker.bus.reader(stream, {partition: at})
+        return await stack.enter_async_context(aclosing(reader))
 
-    async def _write_or_isolate(self, batch: Sequence[Delivery]) -> None:
+    async def _follow_points(self, stack: AsyncExitStack) -> Reader:
+        bus = self._worker.bus
+        (start,), (end,) = await bus.beginnings(streams.POINTS), await bus.ends(streams.POINTS)
+        reader = await self._open(stack, streams.POINTS, 0, start)
+        while reader.positions[0] < end:
+            self._catalogue.learn(read_points((await reader.read(0.05)).get(0, ())))
+        return reader
+
+    async def _write_next(self, reader: Reader, points: Reader | None) -> None:
         try:
-            await self._writer.write(batch)
-            self._results.count(self._report.worker, Count.OUT, len(batch))
+            records = (await reader.read(0.2)).get(self._report.shard, ())
+        except Gap as gap:
+            self._checkpoint.account_gap(gap, [self._report.worker], self._results)
+            self._uncommitted = True
             return
-        except Refused as refusal:
-            if len(batch) == 1:
-                self._results.refuse(self._report.worker, batch[0].message, refusal)
-                return
-        await self._write_or_isolate(batch[: len(batch) // 2])
-        await self._write_or_isolate(batch[len(batch) // 2 :])
+        # After the batch is read, since a Source describes a point before its first reading.
+        while points and (entries := (await points.read(0)).get(0)):
+            self._catalogue.learn(read_points(entries))
+        if self._worker.plans.latest.version != self._plan.version:
+            self._plan = self._worker.plans.latest
+            self._catalogue.follow(Senders(self._plan, self._worker.name))
+        await self._handover.write(records)
+        if records:
+            self._heard_at = time.monotonic()
+        elif self._checks and time.monotonic() - self._heard_at >= CHECK_SECONDS:
+            await in_time(self._checks.check())
+            self._heard_at = time.monotonic()
 
     async def _commit(self) -> None:
         if not self._uncommitted:
@@ -129,17 +157,21 @@ class _Landing:
         if self._staged:
             self._sealed.put(_SEALED, (self._committed, await self._staged.seal()))
         await self._save(self._report.position)
-        await self._reveal()
+        if not await self._reveal():
+            raise OSError("what was written vanished before it could be given its name")
 
-    async def _reveal(self) -> None:
+    async def _reveal(self) -> bool:
+        """False if the position had to go back."""
         if _SEALED not in self._sealed.rows:
-            return
+            return True
         start, receipt = self._sealed.pop(_SEALED)
         if self._staged and await self._staged.reveal(receipt):
+            self._checkpoint.account(self._results.take())
             await self._save(self._committed)
-        else:
-            log.warning("%s: sealed data is gone; writing again from %d", self._report.key, start)
-            await self._save(start)
+            return True
+        log.warning("%s: sealed data is gone; writing again from %d", self._report.key, start)
+        await self._save(start)
+        return False
 
     async def _save(self, position: int) -> None:
         self._checkpoint.positions.put(self._report.shard, position)

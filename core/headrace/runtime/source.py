@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+from headrace.bus.points import point_record
 from headrace.bus.records import dead_letter_record
 from headrace.connectors.adapter import Adapter, Sample, Signal
-from headrace.connectors.loading import SOURCES, load
+from headrace.connectors.loading import SOURCES, build
 from headrace.connectors.signals import SignalUpdates
 from headrace.engine.results import Count, DeadLetter
 from headrace.messages.decoding import check_limits
@@ -16,6 +17,7 @@ from headrace.messages.envelope import now_ms
 from headrace.messages.refusal import Refused
 from headrace.reports.report import Activity, Reason, Report
 from headrace.resources.kinds import SOURCE, subject
+from headrace.resources.metadata import PointMetadata, as_label
 from headrace.resources.source import SourceSpec
 from headrace.runtime.checkpoint import note_error
 from headrace.runtime.publisher import Publisher
@@ -77,10 +79,11 @@ class _Feed:
         self._link = (Reason.STARTING, "connecting")
         self._failing: dict[str, str] = {}
         self._recv_ms = 0
+        self._described: dict[str, tuple[str, PointMetadata | None]] = {}
 
     async def run(self) -> None:
         self._failing.clear()
-        adapter: Adapter = load(SOURCES, self._spec.connector)(self._spec.settings)
+        adapter: Adapter = build(SOURCES, self._spec)
         await adapter.run(self)
         raise ConnectionError("the adapter ended by itself")
 
@@ -94,11 +97,20 @@ class _Feed:
         self.disconnected(describe(error))
 
     def declare(self, signals: Iterable[Signal]) -> None:
+        signals = list(signals)
         self._updates.declare(signals)
+        for signal in signals:
+            if self._described.get(signal.id) != (signal.name, signal.metadata):
+                self._described[signal.id] = signal.name, signal.metadata
+                metadata = PointMetadata(name=as_label(signal.name)).overlaid(signal.metadata)
+                topic = self._updates.topic(signal)
+                self._publisher.add(point_record(self._spec.tenant, topic, metadata))
 
     async def publish(self, signal: Signal, samples: Sequence[Sample]) -> None:
         # First, so that a call which is cancelled has accepted nothing.
         await self._publisher.room()
+        if signal.id not in self._described:
+            self.declare([signal])
         # A clock that is set back must not make readings late for their windows.
         self._recv_ms = max(self._recv_ms, now_ms())
         message = self._updates.message(signal, samples, self._recv_ms)

@@ -8,6 +8,7 @@ from datetime import datetime
 from headrace.connectors.adapter import Feed, Sample, Signal
 from headrace.connectors.outbox import Outbox
 from headrace.messages.values import Json
+from headrace.observations.model import NullReason
 from headrace.resources.base import duration_ms
 from headrace.resources.modbus import Modbus, ModbusSignal, PollGroup
 from headrace_services.adapters.modbus.changes import ChangeFilter
@@ -29,7 +30,9 @@ def identify(spec: ModbusSignal, unit: int, endpoint: str) -> Signal:
         address["bit"] = spec.bit
     if spec.count is not None:
         address["count"] = spec.count
-    return Signal(signal_id, spec.name, spec.name, f"{endpoint} unit={unit}", address)
+    return Signal(
+        signal_id, spec.name, spec.name, f"{endpoint} unit={unit}", address, spec.metadata
+    )
 
 
 def refresh_seconds(settings: Modbus, group: PollGroup) -> float:
@@ -62,10 +65,12 @@ class Point:
         if self._changes.admits(value, time.monotonic()):
             self._outbox.add(self._signal, Sample(value, server_time=read_at))
 
-    def fail(self, cause: str, read_at: datetime) -> None:
+    def fail(self, cause: str, read_at: datetime, reason: NullReason | None = None) -> None:
         self._report(cause)
         self._changes.forget()
-        self._outbox.add(self._signal, Sample(None, "BAD", cause, server_time=read_at))
+        self._outbox.add(
+            self._signal, Sample(None, "BAD", cause, server_time=read_at, reason=reason)
+        )
 
     def _report(self, fault: str | None) -> None:
         if fault != self._fault:

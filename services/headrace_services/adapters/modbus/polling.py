@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
 from headrace.connectors.outbox import Outbox
+from headrace.observations.model import NullReason
 from headrace.resources.modbus import PollGroup
 from headrace_services.adapters.modbus.coalescing import Read, coalesce
 from headrace_services.adapters.modbus.health import LinkHealth
@@ -63,14 +64,14 @@ class Poller:
                 self._fail([read], str(refusal))
             except Unreachable as error:
                 self._health.down(str(error))
-                self._fail([read], str(error))
+                self._fail([read], str(error), "unreachable")
             except Unanswered as error:
                 silence = str(error)
-                self._fail([read], silence)
+                self._fail([read], silence, "unreachable")
                 if self._health.is_silent(self._unit):
                     # A dead unit gets one timeout a poll, as other units wait meanwhile. The
                     # next poll starts with another read, in case only this one is ignored.
-                    self._fail(pending, silence)
+                    self._fail(pending, silence, "unreachable")
                     done = [*pending, *done, read]
                     break
             else:
@@ -84,8 +85,8 @@ class Poller:
         if silence and not answered:
             self._health.unanswered(self._unit, silence)
 
-    def _fail(self, reads: Iterable[Read], cause: str) -> None:
+    def _fail(self, reads: Iterable[Read], cause: str, reason: NullReason | None = None) -> None:
         now = datetime.now(UTC)
         for read in reads:
             for signal in read.signals:
-                self._points[signal.name].fail(cause, now)
+                self._points[signal.name].fail(cause, now, reason)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from asyncua import ua
 
 from headrace.connectors.adapter import Signal
+from headrace.resources.metadata import PointMetadata
 from headrace.resources.opcua import Include, Matcher, NodeSubscription, ServerDeadband, parse_node
 from headrace_services.adapters.opcua.values import valid_text
 
@@ -50,6 +51,8 @@ class Wanted:
     sampling_rate_ms: int
     queue_size: int
     deadband: ServerDeadband | None
+    metadata: PointMetadata | None
+    """What the Source declares."""
 
 
 def index_of(namespace: int | str, namespaces: Sequence[str]) -> int | None:
@@ -70,7 +73,9 @@ def namespace_of(matcher: Matcher, namespaces: Sequence[str]) -> int | None:
 
 
 def listed(variable: Variable, text: str, spec: NodeSubscription) -> Wanted:
-    return Wanted(variable, text, spec.sampling_rate_ms, spec.queue_size, spec.deadband)
+    return Wanted(
+        variable, text, spec.sampling_rate_ms, spec.queue_size, spec.deadband, spec.metadata
+    )
 
 
 def included(
@@ -84,8 +89,9 @@ def included(
     patterns = [pattern for index, pattern in excludes if index == namespace]
     rate = spec.sampling_rate_ms if include.sampling_rate_ms is None else include.sampling_rate_ms
     queue_size, deadband = include.queue_size or spec.queue_size, include.deadband or spec.deadband
+    metadata = spec.metadata.overlaid(include.metadata) if spec.metadata else include.metadata
     return [
-        Wanted(each, each.node.text, rate, queue_size, deadband)
+        Wanted(each, each.node.text, rate, queue_size, deadband, metadata)
         for each in variables
         if each.node.namespace == namespace
         and any(map(matches, (each.node.bare, each.browse_name, each.display_name)))
@@ -93,8 +99,10 @@ def included(
     ]
 
 
-def identify(variable: Variable, namespaces: Sequence[str], endpoint: str) -> Signal:
-    node = variable.node
+def identify(
+    wanted: Wanted, discovered: PointMetadata | None, namespaces: Sequence[str], endpoint: str
+) -> Signal:
+    variable, node = wanted.variable, wanted.variable.node
     uri = valid_text(namespaces[node.namespace]) if node.namespace < len(namespaces) else None
     return Signal(
         id=node.text,
@@ -102,4 +110,5 @@ def identify(variable: Variable, namespaces: Sequence[str], endpoint: str) -> Si
         path=node.bare,
         endpoint=endpoint,
         address={"ns": node.namespace, "namespaceUri": uri, "nodeId": node.bare},
+        metadata=discovered.overlaid(wanted.metadata) if discovered else wanted.metadata,
     )

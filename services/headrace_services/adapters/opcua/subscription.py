@@ -16,6 +16,7 @@ from headrace.connectors.adapter import Feed, Sample, Signal
 from headrace.connectors.outbox import Outbox
 from headrace.resources.base import duration_ms
 from headrace.resources.opcua import NodeSubscription, OpcUa
+from headrace_services.adapters.opcua.properties import discover_metadata
 from headrace_services.adapters.opcua.selection import Node, Wanted, identify
 from headrace_services.adapters.opcua.session import Session
 from headrace_services.adapters.opcua.values import (
@@ -105,9 +106,11 @@ class Subscription:
     async def add(self, wanted: Sequence[Wanted], namespaces: Sequence[str]) -> dict[str, str]:
         """Returns the cause for each label that the server refused."""
         assert self._id is not None
+        found = await discover_metadata(self._session, [each.variable.node for each in wanted])
+        endpoint = self._settings.endpoint
         items = {
             next(self._handles): _Item(
-                each, identify(each.variable, namespaces, self._settings.endpoint)
+                each, identify(each, found.get(each.variable.node), namespaces, endpoint)
             )
             for each in wanted
         }

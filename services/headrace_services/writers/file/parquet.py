@@ -1,30 +1,40 @@
-"""One Parquet file in the making."""
+"""Encodes rows as Parquet."""
 
-import os
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from headrace.messages.limits import MIB
-from headrace_services.writers.file.rows import Row
+from headrace.resources.file import File
+from headrace_services.writers.file.table import Row, Table
 
 _ROW_GROUP_BYTES = 16 * MIB
+_TYPES = {
+    "string": pa.string(),
+    "long": pa.int64(),
+    "double": pa.float64(),
+    "bool": pa.bool_(),
+    "time": pa.timestamp("us", tz="UTC"),
+}
 
 
-class ParquetFile:
-    def __init__(self, path: Path, schema: Any, compression: str, max_bytes: int) -> None:
-        self.path = path
-        self._schema, self._group_bytes = schema, min(_ROW_GROUP_BYTES, max_bytes)
-        self._file = path.open("xb")
-        self._writer = pq.ParquetWriter(self._file, schema, compression=compression)
+class ParquetEncoder:
+    def __init__(self, output: Callable[[], IO[bytes]], table: Table, settings: File) -> None:
+        self._output, self._compression = output, settings.compression
+        self._schema = pa.schema(
+            pa.field(each.name, _TYPES[each.kind], nullable=not each.required)
+            for each in table.fields
+        )
+        self._group_bytes = min(_ROW_GROUP_BYTES, settings.max_file_bytes)
         self._group: list[Any] = []
         self._gathered_bytes = 0
 
-    @property
-    def size(self) -> int:
-        return self._file.tell()
+    @cached_property
+    def _writer(self) -> Any:
+        return pq.ParquetWriter(self._output(), self._schema, compression=self._compression)
 
     def append(self, rows: list[Row]) -> None:
         batch = pa.RecordBatch.from_arrays(list(zip(*rows, strict=True)), schema=self._schema)
@@ -39,16 +49,11 @@ class ParquetFile:
     def finish(self) -> None:
         self._write_group()
         self._writer.close()
-        self._file.flush()
-        os.fsync(self._file.fileno())
-        self._file.close()
 
     def abandon(self) -> None:
-        try:
-            with self._file:
-                self._writer.close()
-        finally:
-            self.path.unlink(missing_ok=True)
+        # Left open, the writer would add its footer to a closed file when it is collected.
+        if "_writer" in vars(self):
+            self._writer.close()
 
     def _write_group(self) -> None:
         if self._group:

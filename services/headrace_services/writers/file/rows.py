@@ -1,115 +1,122 @@
-"""What a message becomes in a file."""
+"""What a message becomes in a file, unless the Destination declares its own columns."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
 
 import msgspec
-import pyarrow as pa
 
 from headrace.connectors.writer import Delivery
 from headrace.messages.envelope import device_of, from_ms, parse_time
 from headrace.messages.message import MAX_TIME_MS
 from headrace.messages.refusal import Refused
 from headrace.messages.values import Json, as_text, member
+from headrace_services.writers.file.table import Field, Row, Table
 
-Row: TypeAlias = tuple[Any, ...]
+LONGS = range(-(2**63), 2**63)
 
-
-def _required(name: str, kind: Any) -> Any:
-    return pa.field(name, kind, nullable=False)
-
-
-SAMPLES = pa.schema(
-    [
-        *[
-            (name, pa.string())
-            for name in ("tags", "signalId", "signalName", "adapter", "instance")
-        ],
-        ("valueDouble", pa.float64()),
-        ("valueLong", pa.int64()),
-        ("valueBool", pa.bool_()),
-        ("valueString", pa.string()),
-        _required("valueType", pa.string()),
-        *[(name, pa.string()) for name in ("quality", "qualityRaw", "sourceTs", "serverTs")],
-        _required("tsMs", pa.int64()),
-        _required("offset", pa.int64()),
-        _required("tenant", pa.string()),
-        _required("topic", pa.string()),
-        ("device", pa.string()),
-        _required("time", pa.timestamp("us", tz="UTC")),
-        ("agg", pa.string()),
-        ("window", pa.string()),
-    ]
+RAW = Table(
+    "Raw",
+    (
+        Field("offset", "long", True),
+        Field("partitionKey", required=True),
+        Field("tsMs", "long", True),
+        *[Field(name, required=True) for name in ("payload", "tenant", "topic")],
+    ),
 )
-RAW = pa.schema(
-    [
-        _required("offset", pa.int64()),
-        _required("partitionKey", pa.string()),
-        _required("tsMs", pa.int64()),
-        _required("payload", pa.string()),
-        _required("tenant", pa.string()),
-        _required("topic", pa.string()),
-    ]
+UNMAPPED = RAW._replace(ending="_unmapped")
+_TYPED_VALUES = (
+    Field("valueDouble", "double"),
+    Field("valueLong", "long"),
+    Field("valueBool", "bool"),
+    Field("valueString"),
 )
 
 
-def rows_of(delivery: Delivery) -> tuple[Any, list[Row]]:
-    """A row for each sample, or the whole message where rows would leave something out."""
-    offset, message = delivery
-    envelope = message.envelope()
-    samples = member(envelope, "body", "samples")
-    if type(samples) is list and samples and all(type(each) is dict for each in samples):
-        return SAMPLES, list(_sample_rows(delivery, envelope))
+def raw_rows(delivery: Delivery, table: Table = RAW) -> tuple[Table, list[Row]]:
+    message = delivery.message
     try:
         payload = message.payload.decode()
     except UnicodeDecodeError as error:
         raise Refused(f"the message is not UTF-8: {error}") from None
-    return RAW, [(offset, message.topic, message.recv_ms, payload, message.tenant, message.topic)]
+    return table, [
+        (delivery.offset, delivery.key(), message.recv_ms, payload, message.tenant, message.topic)
+    ]
 
 
-def _sample_rows(delivery: Delivery, envelope: Json) -> Iterator[Row]:
-    offset, message = delivery
-    body = envelope["body"]
-    signal = (
-        _text(envelope.get("tags")),
-        _text(member(body, "signal", "id")),
-        _text(member(body, "signal", "name")),
-        _text(member(body, "device", "adapter")),
-        _text(member(body, "device", "instance")),
-    )
-    device = _text(device_of(envelope.get("identity")))
-    start = member(body, "window", "startMs")
-    is_rollup = type(start) is int and 0 <= start <= MAX_TIME_MS
-    fallback = from_ms(start if is_rollup else message.recv_ms)
-    for sample in body["samples"]:
-        source, server = sample.get("sourceTs"), sample.get("serverTs")
-        yield (
-            *signal,
-            *_typed(sample.get("value")),
-            _text(sample.get("quality")),
-            _text(sample.get("qualityRaw")),
-            _text(source),
-            _text(server),
-            message.recv_ms,
-            offset,
-            message.tenant,
-            message.topic,
-            device,
-            parse_time(source) or parse_time(server) or fallback,
-            _text(body.get("agg")),
-            _text(body.get("window")),
+class SampleRows:
+    def __init__(self, *, for_avro: bool) -> None:
+        """Avro has one column for a value of any type, and empty text for what is missing."""
+        self._for_avro, self._missing = for_avro, "" if for_avro else None
+
+        def texts(*names: str) -> list[Field]:
+            return [Field(name, required=for_avro) for name in names]
+
+        fields = (
+            *texts("tags", "signalId", "signalName", "adapter", "instance"),
+            *([Field("value", "any")] if for_avro else _TYPED_VALUES),
+            Field("valueType", required=True),
+            *texts("quality", "qualityRaw", "sourceTs", "serverTs"),
+            Field("tsMs", "long", True),
+            Field("offset", "long", True),
+            Field("tenant", required=True),
+            Field("topic", required=True),
+            *texts("device"),
+            Field("time", "time", True),
+            *texts("agg", "window"),
         )
+        self._table = Table("Sample", fields)
+
+    def __call__(self, delivery: Delivery) -> tuple[Table, list[Row]]:
+        """A row for each sample, or the whole message where rows would leave something out."""
+        envelope = delivery.message.envelope()
+        samples = member(envelope, "body", "samples")
+        if type(samples) is list and samples and all(type(each) is dict for each in samples):
+            return self._table, list(self._rows(delivery, envelope))
+        return raw_rows(delivery, UNMAPPED)
+
+    def _rows(self, delivery: Delivery, envelope: Json) -> Iterator[Row]:
+        message, body, text = delivery.message, envelope["body"], self._text
+        signal = (
+            text(envelope.get("tags")),
+            text(member(body, "signal", "id")),
+            text(member(body, "signal", "name")),
+            text(member(body, "device", "adapter")),
+            text(member(body, "device", "instance")),
+        )
+        device = text(device_of(envelope.get("identity")))
+        start = member(body, "window", "startMs")
+        is_rollup = type(start) is int and 0 <= start <= MAX_TIME_MS
+        fallback = from_ms(start if is_rollup else message.recv_ms)
+        for sample in body["samples"]:
+            source, server = sample.get("sourceTs"), sample.get("serverTs")
+            cells = _typed(sample.get("value"))
+            if self._for_avro:
+                cells = next((each for each in cells[:4] if each is not None), None), cells[4]
+            yield (
+                *signal,
+                *cells,
+                text(sample.get("quality")),
+                text(sample.get("qualityRaw")),
+                text(source),
+                text(server),
+                message.recv_ms,
+                delivery.offset,
+                message.tenant,
+                message.topic,
+                device,
+                parse_time(source) or parse_time(server) or fallback,
+                text(body.get("agg")),
+                text(body.get("window")),
+            )
+
+    def _text(self, value: Json) -> str | None:
+        return self._missing if value is None else as_text(value)
 
 
-def _text(value: Json) -> str | None:
-    return None if value is None else as_text(value)
-
-
-def _typed(value: Json) -> tuple[float | None, int | None, bool | None, str | None, str]:
+def _typed(value: Json) -> Row:
     kind = type(value)
     if kind is float:
         return value, None, None, None, "double"
-    if kind is int and -(2**63) <= value < 2**63:
+    if kind is int and value in LONGS:
         return None, value, None, None, "long"
     if kind is bool:
         return None, None, value, None, "boolean"

@@ -1,112 +1,159 @@
 """Gathers a partition's records in hidden files, which get their names once they are committed."""
 
 import asyncio
-import os
-import secrets
-import tempfile
+import re
 import time
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from pathlib import PurePosixPath
 
 import msgspec
 
 from headrace.connectors.writer import Delivery, WriterContext
-from headrace.resources.file import File
-from headrace_services.writers.file.parquet import ParquetFile
-from headrace_services.writers.file.rows import RAW, Row, rows_of
+from headrace.messages.envelope import from_ms
+from headrace.messages.refusal import Refused
+from headrace.messages.templates import expand
+from headrace.resources.file import TIME_PLACEHOLDERS, File
+from headrace_services.writers.file.declared import DeclaredRows
+from headrace_services.writers.file.draft import HIDDEN_ENDING, Draft, encoder_for
+from headrace_services.writers.file.rows import SampleRows, raw_rows
+from headrace_services.writers.file.store import Folder, Store
+from headrace_services.writers.file.table import Row, Table
 
-_HIDDEN = ".inprogress"
+_HOUR_MS = 3_600_000
+# Each holds up to a row group in memory.
+_MAX_DRAFTS = 16
 
 
 class FileWriter:
     def __init__(self, settings: File, context: WriterContext) -> None:
-        self._settings = settings
-        self._folder = Path(settings.dir).expanduser().absolute()
+        self._settings, self._context = settings, context
         self._owner = f"{context.destination}-{context.partition}"
-        self._files: dict[str, ParquetFile] = {}
-        """By what their names end in."""
-        self._first: Delivery | None = None
-        self._last_offset = 0
+        self._finished = re.compile(
+            rf"part-(\d+)-{context.destination}-\d+-(\d+)-\d+(_unmapped)?\.(parquet|avro)"
+        )
+        self._rows_of = _choose_rows(settings, context)
+        self._drafts: dict[tuple[str, Table], Draft] = {}
         self._opened_at = 0.0
 
+    @cached_property
+    def _store(self) -> Store:
+        if self._settings.is_local:
+            return Folder(self._settings.dir)
+        from headrace_services.writers.file.s3 import Bucket
+
+        return Bucket(self._settings)
+
     async def start(self) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
         # Ready must mean that a file can be written, before there is anything to write.
-        tempfile.TemporaryFile(dir=self._folder, prefix=".").close()
+        await asyncio.to_thread(encoder_for, self._settings)
+        await asyncio.to_thread(lambda: self._store.check())
+
+    async def check(self) -> None:
+        # An error would cost the drafts, and sealing them will show it anyway.
+        if not self._drafts:
+            await asyncio.to_thread(self._store.check)
 
     async def write(self, batch: Sequence[Delivery]) -> None:
         await asyncio.to_thread(self._write, batch)
 
     def is_due(self) -> bool:
         age, longest = time.monotonic() - self._opened_at, self._settings.roll_every_secs
-        is_full = any(file.size >= self._settings.max_file_bytes for file in self._files.values())
-        return not self._files or is_full or 0 < longest <= age
+        is_full = any(each.size >= self._settings.max_file_bytes for each in self._drafts.values())
+        return is_full or not 0 < len(self._drafts) <= _MAX_DRAFTS or 0 < longest <= age
 
     async def seal(self) -> bytes:
         return await asyncio.to_thread(self._seal)
 
     async def reveal(self, receipt: bytes) -> bool:
-        return await asyncio.to_thread(_reveal, msgspec.json.decode(receipt, type=dict[str, str]))
+        names = msgspec.json.decode(receipt, type=dict[str, str])
+        return await asyncio.to_thread(self._reveal, names)
 
     async def discard(self) -> None:
-        for leftover in self._folder.glob(f".{self._owner}.*{_HIDDEN}"):
-            leftover.unlink(missing_ok=True)
+        await asyncio.to_thread(self._discard)
 
     async def stop(self) -> None:
-        for file in self._files.values():
-            # A full disk fails this too, and the error that stopped the writer says it better.
-            with suppress(OSError):
-                file.abandon()
+        for draft in self._drafts.values():
+            await asyncio.to_thread(draft.abandon)
 
     def _write(self, batch: Sequence[Delivery]) -> None:
-        grouped: dict[str, tuple[Any, list[Row]]] = {}
+        if not self._drafts:
+            self._require_room()
+            self._opened_at = time.monotonic()
+        grouped: dict[tuple[str, int], tuple[Table, list[Delivery], list[Row]]] = {}
         for delivery in batch:
-            schema, rows = rows_of(delivery)
-            grouped.setdefault("_unmapped" if schema is RAW else "", (schema, []))[1].extend(rows)
-        if self._first is None:
-            self._first, self._opened_at = batch[0], time.monotonic()
-        self._last_offset = batch[-1].offset
-        for ending, (schema, rows) in grouped.items():
-            if ending not in self._files:
-                path = self._folder / f".{self._owner}.{secrets.token_hex(8)}{_HIDDEN}"
-                settings = self._settings
-                self._files[ending] = ParquetFile(
-                    path, schema, settings.compression, settings.max_file_bytes
-                )
-            self._files[ending].append(rows)
+            try:
+                table, rows = self._rows_of(delivery)
+            except Refused as refusal:
+                self._context.refuse(delivery, refusal)
+                continue
+            if rows:
+                folder = _folder(self._settings.partition_by, delivery.message.recv_ms // _HOUR_MS)
+                _, deliveries, gathered = grouped.setdefault((folder, id(table)), (table, [], []))
+                deliveries.append(delivery)
+                gathered += rows
+        for (folder, _), (table, deliveries, rows) in grouped.items():
+            if (folder, table) not in self._drafts:
+                draft = Draft(self._owner, deliveries[0], table, self._settings, self._store)
+                self._drafts[folder, table] = draft
+            self._drafts[folder, table].append(rows, deliveries[-1].offset)
 
     def _seal(self) -> bytes:
         names = {}
-        if first := self._first:
-            # The time keeps a new bus, whose offsets start again, from reusing a name.
-            stem = f"part-{first.message.log_ms}-{self._owner}-{first.offset}-{self._last_offset}"
-            for ending, file in self._files.items():
-                file.finish()
-                names[str(file.path)] = str(
-                    self._folder / f"{stem}{ending}.{self._settings.format}"
-                )
-            _sync(self._folder)
-        self._files, self._first = {}, None
+        for (folder, _), draft in self._drafts.items():
+            draft.finish()
+            names[draft.hidden_name] = str(PurePosixPath(folder, draft.final_name))
+        self._drafts = {}
         return msgspec.json.encode(names)
 
+    def _reveal(self, names: dict[str, str]) -> bool:
+        store = self._store
+        waiting = {hidden: final for hidden, final in names.items() if store.exists(hidden)}
+        if not all(hidden in waiting or store.exists(final) for hidden, final in names.items()):
+            # The whole range will be written again, so no part of it may stay.
+            for final in names.values():
+                store.remove(final)
+            return False
+        for hidden, final in waiting.items():
+            store.move(hidden, final)
+        if names and self._settings.max_files and self._settings.on_full == "dropOldest":
+            for name in self._oldest_first()[: -self._settings.max_files]:
+                store.remove(name)
+                self._context.count("filesDeleted")
+        return True
 
-def _reveal(names: dict[str, str]) -> bool:
-    pairs = [(Path(hidden), Path(final)) for hidden, final in names.items()]
-    for hidden, final in pairs:
-        with suppress(FileNotFoundError):
-            hidden.rename(final)
-    if not all(final.exists() for _, final in pairs):
-        return False
-    for folder in {final.parent for _, final in pairs}:
-        _sync(folder)
-    return True
+    def _discard(self) -> None:
+        for name in list(self._store.names(f".{self._owner}.")):
+            if name.endswith(HIDDEN_ENDING):
+                self._store.remove(name)
+
+    def _require_room(self) -> None:
+        limit = self._settings.max_files
+        if limit and self._settings.on_full == "stop" and len(self._oldest_first()) >= limit:
+            raise OSError(
+                f"{self._settings.dir} has reached maxFiles ({limit}): take files away, or raise it"
+            )
+
+    def _oldest_first(self) -> list[str]:
+        """This Destination's finished files. The store is asked, so a restart forgets none."""
+        found = [
+            (int(match[1]), int(match[2]), name)
+            for name in self._store.names()
+            if (match := self._finished.fullmatch(name.rpartition("/")[2]))
+        ]
+        return [name for _, _, name in sorted(found)]
 
 
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _choose_rows(
+    settings: File, context: WriterContext
+) -> Callable[[Delivery], tuple[Table, list[Row]]]:
+    if settings.rows:
+        return DeclaredRows(settings.rows, context.count)
+    return raw_rows if settings.mode == "raw" else SampleRows(for_avro=settings.format == "avro")
+
+
+@lru_cache(maxsize=1024)
+def _folder(template: str | None, hour: int) -> str:
+    moment = from_ms(hour * _HOUR_MS)
+    values = {name: moment.strftime(code) for name, code in TIME_PLACEHOLDERS.items()}
+    return expand(template or "", values)

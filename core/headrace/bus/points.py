@@ -1,0 +1,31 @@
+"""Point metadata in its compacted stream: one record for each tenant and topic."""
+
+import logging
+from collections.abc import Iterable
+
+import msgspec
+
+from headrace.bus import streams
+from headrace.bus.protocol import Outgoing, Record
+from headrace.observations.model import PointKey
+from headrace.resources.metadata import PointMetadata
+
+log = logging.getLogger(__name__)
+
+
+def point_record(tenant: str, topic: str, metadata: PointMetadata) -> Outgoing:
+    key, value = msgspec.json.encode((tenant, topic)), msgspec.json.encode(metadata.as_written())
+    return Outgoing(streams.POINTS, key, value)
+
+
+def read_points(records: Iterable[Record]) -> dict[PointKey, PointMetadata]:
+    """An entry that cannot be read must not hold up readings, so it is only logged."""
+    points = {}
+    for record in records:
+        if record.value is not None:
+            try:
+                key = msgspec.json.decode(record.key or b"", type=tuple[str, str])
+                points[key] = PointMetadata.model_validate_json(record.value)
+            except (msgspec.DecodeError, ValueError) as error:
+                log.warning("skipping entry %d of the points stream: %s", record.offset, error)
+    return points

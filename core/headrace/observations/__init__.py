@@ -1,0 +1,1 @@
+"""Messages as typed readings of points, and what is known of those points. No I/O."""

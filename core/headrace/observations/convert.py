@@ -1,0 +1,138 @@
+"""Turns any message into observations."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from typing import TypeAlias
+
+from headrace.messages.envelope import EPOCH, ROLLUP, from_ms, parse_time
+from headrace.messages.message import MAX_TIME_MS, Message
+from headrace.messages.paths import Path
+from headrace.messages.refusal import Refused
+from headrace.messages.values import Json, as_text, member
+from headrace.observations.catalogue import Catalogue, Lineage
+from headrace.observations.model import Observation
+from headrace.observations.values import reason_of, typed
+from headrace.resources.base import duration_ms
+
+Stamp: TypeAlias = Callable[[], int]
+"""The message's receive time in Unix microseconds, later with each call for its topic."""
+
+_UNITS = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1))
+_SHOWN_CHARACTERS = 80
+
+
+def observe(message: Message, catalogue: Catalogue, stamp: Stamp) -> list[Observation]:
+    """At least one. Raises `Refused`."""
+    message.view = envelope = message.envelope()
+    body = envelope["body"]
+    if type(body) is dict:
+        if "agg" in body and _is_rollup(body):
+            return list(_of_rollup(message, body, catalogue, stamp))
+        # A rollup that a later stage has trimmed must not pass for a raw reading.
+        if _has_samples(body) and member(envelope, "header", "name") != ROLLUP:
+            return _of_samples(message, body["samples"], catalogue, stamp)
+    return list(_of_leaves(message, body, catalogue, stamp))
+
+
+def _is_rollup(body: dict[str, Json]) -> bool:
+    start, end = member(body, "window", "startMs"), member(body, "window", "endMs")
+    has_window = type(start) is int and type(end) is int and 0 <= start <= end <= MAX_TIME_MS
+    return has_window and type(body["agg"]) is dict and bool(body["agg"])
+
+
+def _has_samples(body: dict[str, Json]) -> bool:
+    samples = body.get("samples")
+    if type(samples) is not list or not samples:
+        return False
+    return all(type(each) is dict and ("value" in each or "quality" in each) for each in samples)
+
+
+def _of_samples(
+    message: Message, samples: list[dict[str, Json]], catalogue: Catalogue, stamp: Stamp
+) -> list[Observation]:
+    tenant, topic = message.tenant, message.topic
+    metadata = catalogue.meet(tenant, topic, Lineage(message.origin, topic))
+    found = []
+    for sample in samples:
+        time, quality = _sample_time(sample, stamp), sample.get("quality")
+        if quality == "BAD":
+            found.append(Observation(tenant, topic, time, "null", reason_of(sample)))
+        else:
+            kind, value = typed(sample.get("value"), metadata)
+            found.append(Observation(tenant, topic, time, kind, value, quality == "UNCERTAIN"))
+    return found
+
+
+def _sample_time(sample: dict[str, Json], stamp: Stamp) -> datetime:
+    for name in ("sourceTs", "serverTs"):
+        if (written := sample.get(name)) not in (None, ""):
+            return parse_time(written) or _no_time(name, written)
+    return _from_us(stamp())
+
+
+def _of_rollup(
+    message: Message, body: dict[str, Json], catalogue: Catalogue, stamp: Stamp
+) -> Iterator[Observation]:
+    start, end = body["window"]["startMs"], body["window"]["endMs"]
+    declared = catalogue.senders.of(message.origin, message.topic, True).windows
+    if start < end:
+        window, time = _span_name(start, end, declared), from_ms(start)
+    else:
+        counts = (each for each in map(str, declared) if each.isdigit())
+        window = next(counts, as_text(body["window"].get("count")))
+        # Several count windows can start in one millisecond.
+        time = _from_us(stamp()) if start == message.recv_ms else from_ms(start)
+    for reducer, value in body["agg"].items():
+        point = f"{message.topic}#{reducer}.{window}"
+        metadata = catalogue.meet(
+            message.tenant, point, Lineage(message.origin, message.topic, reducer)
+        )
+        yield Observation(message.tenant, point, time, *typed(value, metadata))
+
+
+def _span_name(start: int, end: int, declared: tuple[int | str, ...]) -> str:
+    """By its own length, as the Route may have changed since. A flush leaves shorter ones."""
+    size = end - start
+    if size % 1000 or end % size:
+        sizes = sorted(duration_ms(each) for each in map(str, declared) if not each.isdigit())
+        size = next((each for each in sizes if each >= size and end % each == 0), size)
+    return next(f"{size // length}{unit}" for unit, length in _UNITS if size % length == 0)
+
+
+def _of_leaves(
+    message: Message, body: Json, catalogue: Catalogue, stamp: Stamp
+) -> Iterator[Observation]:
+    time_path = catalogue.senders.of(message.origin, message.topic).output.time_path
+    time = _time_at(time_path, message) if time_path else _from_us(stamp())
+    for path, value in _leaves(body, ()):
+        point = f"{message.topic}#{'.'.join(path)}" if path else message.topic
+        metadata = catalogue.meet(message.tenant, point, Lineage(message.origin, message.topic))
+        yield Observation(message.tenant, point, time, *typed(value, metadata))
+
+
+def _leaves(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Json]]:
+    if type(value) is not dict or not value:
+        yield path, value
+        return
+    for name, child in value.items():
+        # Escaped, so that {"a.b": 1} and {"a": {"b": 2}} stay two points.
+        yield from _leaves(child, (*path, name.replace("\\", "\\\\").replace(".", "\\.")))
+
+
+def _time_at(path: str, message: Message) -> datetime:
+    written = next(iter(Path(path).matches(message)), None)
+    if type(written) in (int, float) and 0 <= written <= MAX_TIME_MS:
+        return _from_us(round(written * 1000))
+    return parse_time(written) or _no_time(path, written)
+
+
+def _from_us(time_us: int) -> datetime:
+    try:
+        return EPOCH + timedelta(microseconds=time_us)
+    except OverflowError:
+        raise Refused("its time is past the year 9999") from None
+
+
+def _no_time(name: str, written: Json) -> datetime:
+    shown = "missing" if written is None else repr(as_text(written)[:_SHOWN_CHARACTERS])
+    raise Refused(f"{name} must be a time such as 2027-01-15T08:00:00Z, and it is {shown}")

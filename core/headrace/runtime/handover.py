@@ -1,0 +1,161 @@
+"""Hands a batch to a writer in the form that it takes, and sets aside what it refuses."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from headrace.bus.protocol import Record
+from headrace.bus.records import read_message, salvage
+from headrace.connectors.writer import Delivery, StagedWriter, StoresMetadata
+from headrace.engine.results import Count, Results
+from headrace.engine.state import Table
+from headrace.messages.message import Message
+from headrace.messages.refusal import Refused
+from headrace.observations.catalogue import Catalogue, Lineage
+from headrace.observations.convert import observe
+from headrace.observations.model import Point
+from headrace.reports.report import Report
+from headrace.runtime.checkpoint import Checkpoint, note_error
+
+T = TypeVar("T")
+
+REPLAY_ID = "replay"
+"""The header of what `headrace replay` sends. It tells one replay from another."""
+CALL_SECONDS = 60
+_REMEMBERED_TOPICS = 100_000
+_POINTS_PER_CALL = 2000
+
+
+async def in_time(call: Awaitable[T]) -> T:
+    """A far end that hangs must show as a failure too."""
+    try:
+        async with asyncio.timeout(CALL_SECONDS) as deadline:
+            return await call
+    except TimeoutError:
+        if deadline.expired():
+            raise ConnectionError(f"the writer did not finish within {CALL_SECONDS} s") from None
+        raise
+
+
+class Context:
+    """The `WriterContext`."""
+
+    def __init__(self, destination: str, report: Report) -> None:
+        self.destination, self.partition, self.subject = destination, report.shard, report.worker
+        self.results = Results()
+        self.refused: dict[int, Refused] = {}
+
+    def refuse(self, delivery: Delivery, refusal: Refused) -> None:
+        self.refused[delivery.offset] = refusal
+
+    def count(self, what: str, amount: int = 1) -> None:
+        if amount:
+            self.results.counts[self.subject][what] += amount
+
+
+class _Stamps:
+    """Tells apart what one topic received in one millisecond.
+
+    It is committed with the position, so a batch that is written again gets the same times.
+    """
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._latest: Table[tuple[str, str, str, bytes], tuple[int, int]] = checkpoint.table(
+            "stamps", tuple[str, str, str, bytes], tuple[int, int]
+        )
+
+    def next(self, message: Message, replay: bytes) -> int:
+        # A replay counts from the start again, and so arrives at the times of the first run.
+        key, rows = (message.origin, message.tenant, message.topic, replay), self._latest.rows
+        last_ms, last_us = rows.pop(key, (0, -1))
+        time_us = message.recv_ms * 1000
+        if message.recv_ms >= last_ms:
+            time_us = max(time_us, last_us + 1)
+        self._latest.put(key, (message.recv_ms, time_us))
+        if len(rows) > _REMEMBERED_TOPICS:
+            self._latest.pop(next(iter(rows)))
+        return time_us
+
+
+class Handover:
+    def __init__(
+        self, writer: Any, context: Context, catalogue: Catalogue, checkpoint: Checkpoint
+    ) -> None:
+        self._writer, self._context, self._catalogue = writer, context, catalogue
+        self._activity, self._stamps = checkpoint.activity(context.subject), _Stamps(checkpoint)
+        self._takes_observations = getattr(writer, "takes_observations", False)
+        self._is_staged = isinstance(writer, StagedWriter)
+        self.stores_metadata = isinstance(writer, StoresMetadata)
+        self.needs_metadata = self.stores_metadata or self._takes_observations
+
+    async def write(self, records: Sequence[Record]) -> None:
+        results, subject = self._context.results, self._context.subject
+        batch = []
+        for record in records:
+            headers = dict(record.headers)
+            try:
+                message = read_message(record, headers, record.timestamp, 0)
+            except Refused as refusal:
+                results.refuse(subject, salvage(record), refusal)
+                continue
+            try:
+                items = self._items(record.offset, message, headers.get(REPLAY_ID) or b"")
+                batch.append((record.offset, message, items))
+            except Refused as refusal:
+                results.refuse(subject, message, refusal)
+        await self._describe()
+        await _narrowing(batch, self._write, self._refuse)
+        results.count(subject, Count.IN, len(records))
+
+    def _items(self, offset: int, message: Message, replay: bytes) -> Sequence[object]:
+        catalogue = self._catalogue
+        if self._takes_observations:
+            return observe(message, catalogue, partial(self._stamps.next, message, replay))
+        if self.stores_metadata:
+            catalogue.meet(message.tenant, message.topic, Lineage(message.origin, message.topic))
+        output = catalogue.senders.of(message.origin, message.topic).output
+        return (Delivery(offset, message, output.partition_key),)
+
+    async def _write(self, batch: Sequence[tuple[int, Message, Sequence[object]]]) -> None:
+        context = self._context
+        context.refused.clear()
+        writing = self._writer.write([item for _, _, items in batch for item in items])
+        # A staged writer works on a thread, which a deadline could not stop.
+        await (writing if self._is_staged else in_time(writing))
+        refused = [(each, context.refused[at]) for at, each, _ in batch if at in context.refused]
+        for message, refusal in refused:
+            context.results.refuse(context.subject, message, refusal)
+        context.count(Count.OUT, len(batch) - len(refused))
+
+    def _refuse(self, entry: tuple[int, Message, Sequence[object]], refusal: Refused) -> None:
+        self._context.results.refuse(self._context.subject, entry[1], refusal)
+
+    async def _describe(self) -> None:
+        def refuse(point: Point, refusal: Refused) -> None:
+            self._context.count("metadataRefused")
+            note_error(self._activity, f"metadata was refused: {refusal} (on {point.uri})")
+
+        news = self._catalogue.take_news()
+        for start in range(0, len(news) if self.stores_metadata else 0, _POINTS_PER_CALL):
+            points = news[start : start + _POINTS_PER_CALL]
+            await _narrowing(points, lambda some: in_time(self._writer.describe(some)), refuse)
+
+
+async def _narrowing(
+    batch: Sequence[T],
+    attempt: Callable[[Sequence[T]], Awaitable[None]],
+    refuse: Callable[[T, Refused], None],
+) -> None:
+    """Halves a batch that is refused, until the entries at fault stand alone."""
+    if not batch:
+        return
+    try:
+        await attempt(batch)
+        return
+    except Refused as refusal:
+        if len(batch) == 1:
+            refuse(batch[0], refusal)
+            return
+    await _narrowing(batch[: len(batch) // 2], attempt, refuse)
+    await _narrowing(batch[len(batch) // 2 :], attempt, refuse)

@@ -1,0 +1,91 @@
+"""What a server says about its variables: units, the texts of states, and times."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from asyncua import ua
+from asyncua.ua.attribute_ids import AttributeIds
+from asyncua.ua.object_ids import ObjectIds
+from asyncua.ua.uaerrors import UaStatusCodeError
+
+from headrace.resources.metadata import ORDINALS, PointMetadata, as_label
+from headrace_services.adapters.opcua.selection import Node
+from headrace_services.adapters.opcua.session import Session
+from headrace_services.adapters.opcua.values import valid_text
+
+log = logging.getLogger(__name__)
+
+_PROPERTIES = ("EngineeringUnits", "EnumStrings", "EnumValues", "FalseState", "TrueState")
+_TIMES = (Node(0, ObjectIds.DateTime), Node(0, ObjectIds.UtcTime))
+_MAX_STATES = 4096
+
+
+async def discover_metadata(session: Session, nodes: Sequence[Node]) -> dict[Node, PointMetadata]:
+    """Readings flow without it, so a server that refuses these requests is only logged."""
+    try:
+        data_types = [
+            _node(_value(each)) for each in await session.read(nodes, AttributeIds.DataType)
+        ]
+        # An enumeration's texts are properties of its type.
+        owners = dict.fromkeys([*nodes, *filter(None, data_types)])
+        properties = await _properties(session, list(owners))
+    except UaStatusCodeError as error:
+        log.warning("the server would not describe its variables: %s", error)
+        return {}
+    return {
+        node: _metadata(properties[data_type or node] | properties[node], data_type in _TIMES)
+        for node, data_type in zip(nodes, data_types, strict=True)
+    }
+
+
+async def _properties(session: Session, owners: list[Node]) -> dict[Node, dict[str, Any]]:
+    wanted = [
+        (owner, reference.BrowseName.Name, node)
+        for owner, result in zip(owners, await session.children(owners), strict=True)
+        for reference in result.References
+        if reference.BrowseName.Name in _PROPERTIES and (node := _node(reference.NodeId))
+    ]
+    found: defaultdict[Node, dict[str, Any]] = defaultdict(dict)
+    values = await session.read([node for _, _, node in wanted])
+    for (owner, name, _), data in zip(wanted, values, strict=True):
+        found[owner][str(name)] = _value(data)
+    return found
+
+
+def _metadata(properties: dict[str, Any], is_time: bool) -> PointMetadata:
+    unit = _text(getattr(properties.get("EngineeringUnits"), "DisplayName", None))
+    texts = dict(enumerate(_listed(properties.get("EnumStrings"))))
+    texts |= {
+        each.Value: each.DisplayName
+        for each in _listed(properties.get("EnumValues"))
+        if isinstance(each, ua.EnumValueType)
+    }
+    texts = texts or {0: properties.get("FalseState"), 1: properties.get("TrueState")}
+    states = [
+        (str(n), text) for n, each in texts.items() if n in ORDINALS and (text := _text(each))
+    ]
+    return PointMetadata(
+        unit=unit,
+        protocolUnit=unit,
+        type="datetime" if is_time else None,
+        states=dict(states[:_MAX_STATES]) or None,
+    )
+
+
+def _value(data: ua.DataValue) -> Any:
+    return data.Value.Value if data.Value else None
+
+
+def _node(value: object) -> Node | None:
+    return Node(value.NamespaceIndex, value.Identifier) if isinstance(value, ua.NodeId) else None
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _text(value: object) -> str | None:
+    text = value.Text if isinstance(value, ua.LocalizedText) else None
+    return as_label(valid_text(text)) if text else None

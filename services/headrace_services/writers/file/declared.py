@@ -1,0 +1,75 @@
+"""Rows with the columns that a Destination declares."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from headrace.connectors.writer import Delivery
+from headrace.messages.decoding import SPREAD
+from headrace.messages.envelope import with_device
+from headrace.messages.paths import parse_steps, walk
+from headrace.messages.refusal import Refused
+from headrace.messages.values import Json, as_text
+from headrace.resources.file import Column, Rows
+from headrace_services.writers.file.rows import LONGS
+from headrace_services.writers.file.table import Field, Row, Table
+
+
+class DeclaredRows:
+    def __init__(self, settings: Rows, count: Callable[[str], None]) -> None:
+        self._count = count
+        self._table = Table(
+            "Row",
+            tuple(
+                Field(c.name, "string" if c.type == "json" else c.type) for c in settings.columns
+            ),
+        )
+        self._array = (
+            parse_steps(settings.explode.removesuffix(SPREAD)) if settings.explode else None
+        )
+        element = (*self._array, SPREAD) if self._array else None
+        self._columns = []
+        for column in settings.columns:
+            steps = parse_steps(column.path)
+            if element and steps[: len(element)] == element:
+                self._columns.append((column, True, steps[len(element) :]))
+            else:
+                self._columns.append((column, False, steps))
+
+    def __call__(self, delivery: Delivery) -> tuple[Table, list[Row]]:
+        message = delivery.message
+        root = message.envelope() | {"topic": message.topic, "tenant": message.tenant}
+        root["identity"] = with_device(root.get("identity"))
+        array = next(iter(walk(root, self._array)), None) if self._array else None
+        if array == []:
+            self._count("withoutRows")
+        return self._table, [
+            tuple(
+                self._cell(column, next(iter(walk(element if inside else root, steps)), None))
+                for column, inside, steps in self._columns
+            )
+            for element in (array if type(array) is list else [None])
+        ]
+
+    def _cell(self, column: Column, value: Json) -> Any:
+        if value is None:
+            return None
+        match column.type, value:
+            case "string", _:
+                return as_text(value)
+            case "json", _:
+                return msgspec.json.encode(value).decode()
+            case "bool", bool():
+                return value
+            case "long", int() | float() if type(value) is not bool:
+                if int(value) in LONGS:
+                    return int(value)
+            case "double", int() | float() if type(value) is not bool:
+                if abs(value) <= sys.float_info.max and float(value) == value:
+                    return float(value)
+            case _:
+                self._count("mistyped")
+                return None
+        raise Refused(f"column {column.name} is a {column.type}, which cannot hold {value}")

@@ -1,0 +1,79 @@
+"""One file in the making, under a hidden name."""
+
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Protocol, TypeAlias
+
+from headrace.connectors.writer import Delivery
+from headrace.resources.file import File
+from headrace_services.writers.file.store import Store
+from headrace_services.writers.file.table import Row, Table
+
+HIDDEN_ENDING = ".inprogress"
+
+
+class Encoder(Protocol):
+    """Asks for its output only once it has much to write: a batch can touch many folders."""
+
+    def append(self, rows: list[Row]) -> None: ...
+
+    def finish(self) -> None: ...
+
+    def abandon(self) -> None: ...
+
+
+NewEncoder: TypeAlias = Callable[[Callable[[], IO[bytes]], Table, File], Encoder]
+
+
+def encoder_for(settings: File) -> NewEncoder:
+    """Imports only the library that is needed."""
+    if settings.format == "avro":
+        from headrace_services.writers.file.avro import AvroEncoder
+
+        return AvroEncoder
+    from headrace_services.writers.file.parquet import ParquetEncoder
+
+    return ParquetEncoder
+
+
+class Draft:
+    def __init__(
+        self, owner: str, first: Delivery, table: Table, settings: File, store: Store
+    ) -> None:
+        self.hidden_name = f".{owner}.{secrets.token_hex(8)}{HIDDEN_ENDING}"
+        # The time keeps a new bus, whose offsets start again, from reusing a name.
+        self._stem = f"part-{first.message.log_ms}-{owner}-{first.offset}"
+        self._ending = f"{table.ending}.{settings.format}"
+        self._store, self._last_offset = store, first.offset
+        self._file: IO[bytes] | None = None
+        self._encoder = encoder_for(settings)(self._output, table, settings)
+
+    @property
+    def size(self) -> int:
+        return self._file.tell() if self._file else 0
+
+    @property
+    def final_name(self) -> str:
+        return f"{self._stem}-{self._last_offset}{self._ending}"
+
+    def append(self, rows: list[Row], last_offset: int) -> None:
+        self._encoder.append(rows)
+        self._last_offset = last_offset
+
+    def finish(self) -> None:
+        self._encoder.finish()
+        with self._output() as file:
+            self._store.keep(self.hidden_name, file)
+
+    def abandon(self) -> None:
+        # Whatever stopped the writer may fail these too. Its successor then tidies up.
+        with suppress(OSError):
+            self._encoder.abandon()
+        if self._file:
+            with suppress(OSError), self._file:
+                self._store.remove(self.hidden_name)
+
+    def _output(self) -> IO[bytes]:
+        self._file = self._file or self._store.create(self.hidden_name)
+        return self._file

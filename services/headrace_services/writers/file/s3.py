@@ -1,0 +1,51 @@
+"""A prefix in an S3 bucket as a store. A file is gathered on local disk, then uploaded."""
+
+import tempfile
+from collections.abc import Iterator
+from typing import IO
+
+from headrace.connectors.aws import open_client, translated
+from headrace.resources.credentials import AwsAccess
+from headrace.resources.file import S3_SCHEME, File
+
+
+class Bucket:
+    def __init__(self, settings: File) -> None:
+        self._address = settings.dir
+        self._bucket, _, prefix = settings.dir.removeprefix(S3_SCHEME).partition("/")
+        self._prefix = f"{prefix.strip('/')}/".lstrip("/")
+        with translated(self._address):
+            self._client = open_client("s3", settings.s3 or AwsAccess())
+
+    def check(self) -> None:
+        with translated(self._address):
+            self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
+
+    def create(self, name: str) -> IO[bytes]:
+        # It has no name, so a crash leaves nothing on the disk.
+        return tempfile.TemporaryFile()
+
+    def keep(self, name: str, file: IO[bytes]) -> None:
+        file.seek(0)
+        with translated(self._address):
+            self._client.upload_fileobj(file, self._bucket, self._prefix + name)
+
+    def exists(self, name: str) -> bool:
+        return name in self.names(name)
+
+    def move(self, name: str, final: str) -> None:
+        source = {"Bucket": self._bucket, "Key": self._prefix + name}
+        with translated(self._address):
+            self._client.copy(source, self._bucket, self._prefix + final)
+        self.remove(name)
+
+    def remove(self, name: str) -> None:
+        with translated(self._address):
+            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + name)
+
+    def names(self, starting: str = "") -> Iterator[str]:
+        pages = self._client.get_paginator("list_objects_v2")
+        with translated(self._address):
+            for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix + starting):
+                for each in page.get("Contents", ()):
+                    yield each["Key"].removeprefix(self._prefix)

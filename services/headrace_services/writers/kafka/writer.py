@@ -1,0 +1,129 @@
+"""Produces a batch, and returns once every replica in sync has it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import (
+    KafkaError,
+    MessageSizeTooLargeError,
+    RecordListTooLargeError,
+    UnknownTopicOrPartitionError,
+)
+
+from headrace.bus.kafka.clients import stop
+from headrace.connectors.tls import client_context
+from headrace.connectors.writer import Delivery, WriterContext
+from headrace.messages.limits import MIB
+from headrace.messages.refusal import Cause, Refused
+from headrace.resources.brokers import KafkaTarget
+from headrace.resources.credentials import given
+
+_REQUEST_SECONDS = 10
+# With the cluster away, an idempotent producer would try for ever.
+_DEADLINE_SECONDS = 15
+_TOO_LARGE = (MessageSizeTooLargeError, RecordListTooLargeError)
+
+
+class KafkaWriter:
+    def __init__(self, settings: KafkaTarget, context: WriterContext) -> None:
+        self._settings, self._context = settings, context
+        self._producer: Any = None
+
+    async def start(self) -> str:
+        self._producer = AIOKafkaProducer(
+            **_connection_options(self._settings),
+            enable_idempotence=True,
+            compression_type=None if (codec := self._settings.compression) == "none" else codec,
+            max_batch_size=MIB // 4,
+            max_request_size=4 * MIB,
+        )
+        async with self._translated():
+            await self._producer.start()
+            await self._producer.partitions_for(self._settings.topic)
+        return f"producing to {self._settings.topic}"
+
+    async def check(self) -> None:
+        async with self._translated():
+            if not await self._producer.client.force_metadata_update():
+                raise KafkaError("no broker answers")
+
+    async def write(self, batch: Sequence[Delivery]) -> None:
+        if failed := await self._send(batch):
+            # The broker refuses a record together with its neighbours, so they now go singly.
+            for delivery in failed:
+                if await self._send([delivery]):
+                    size = len(delivery.message.payload)
+                    detail = f"its {size:,} bytes are over the topic's max.message.bytes"
+                    self._context.refuse(delivery, Refused(detail, Cause.LIMIT_EXCEEDED))
+
+    async def stop(self) -> None:
+        if self._producer:
+            await stop(self._producer)
+
+    async def _send(self, batch: Sequence[Delivery]) -> list[Delivery]:
+        """Returns those that failed because one was too large. Other failures are raised."""
+        sends: list[tuple[Delivery, asyncio.Future[Any]]] = []
+        async with self._translated():
+            for delivery in batch:
+                try:
+                    sends.append((delivery, await self._enqueue(delivery)))
+                except Refused as refusal:
+                    self._context.refuse(delivery, refusal)
+            await asyncio.gather(*[sent for _, sent in sends], return_exceptions=True)
+            errors = [error for _, sent in sends if (error := sent.exception())]
+            if errors and not any(isinstance(error, _TOO_LARGE) for error in errors):
+                raise errors[0]
+        if errors:
+            # The refusal has left a hole in the producer's sequence numbers.
+            await self.stop()
+            await self.start()
+        return [delivery for delivery, sent in sends if sent.exception()]
+
+    async def _enqueue(self, delivery: Delivery) -> Any:
+        message, context = delivery.message, self._context
+        headers = {
+            "topic": message.topic,
+            "tenant": message.tenant,
+            "recvMs": str(message.recv_ms),
+            "id": f"{context.destination}/{context.partition}/{delivery.offset}",
+        }
+        try:
+            return await self._producer.send(
+                self._settings.topic,
+                message.payload,
+                key=(delivery.key(self._settings.partition_key) or message.topic).encode(),
+                headers=[(name, text.encode()) for name, text in headers.items()],
+            )
+        except MessageSizeTooLargeError:
+            raise Refused("with its key it is over 4 MiB", Cause.LIMIT_EXCEEDED) from None
+
+    @asynccontextmanager
+    async def _translated(self) -> AsyncIterator[None]:
+        cluster = f"Kafka at {self._settings.bootstrap_servers}"
+        try:
+            async with asyncio.timeout(_DEADLINE_SECONDS):
+                yield
+        except TimeoutError:
+            raise ConnectionError(f"{cluster} did not answer in {_DEADLINE_SECONDS} s") from None
+        except UnknownTopicOrPartitionError:
+            raise ConnectionError(f"{cluster} has no topic {self._settings.topic}") from None
+        except KafkaError as error:
+            raise ConnectionError(f"{cluster}: {error}") from error
+
+
+def _connection_options(settings: KafkaTarget) -> dict[str, Any]:
+    tls, sasl = settings.tls, settings.sasl
+    options: dict[str, Any] = {
+        "bootstrap_servers": [each.strip() for each in settings.bootstrap_servers.split(",")],
+        "client_id": "headrace",
+        "request_timeout_ms": 1000 * _REQUEST_SECONDS,
+        "security_protocol": ("SASL_" if sasl else "") + ("SSL" if tls else "PLAINTEXT"),
+        "ssl_context": client_context(tls) if tls else None,
+    }
+    if sasl:
+        options["sasl_mechanism"], options["sasl_plain_username"] = sasl.mechanism, sasl.username
+        options["sasl_plain_password"] = given(sasl.password, sasl.password_from)
+    return options

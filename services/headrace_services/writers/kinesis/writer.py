@@ -1,0 +1,107 @@
+"""Puts a batch with as few requests as the service's limits allow."""
+
+import asyncio
+import hashlib
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypedDict
+
+from headrace.connectors.aws import open_client, translated
+from headrace.connectors.writer import Delivery, WriterContext
+from headrace.messages.limits import MIB
+from headrace.messages.refusal import Cause, Refused
+from headrace.resources.brokers import KinesisTarget
+
+# The sizes that every stream takes. One that is set up for large records allows more.
+MAX_REQUEST_RECORDS, MAX_REQUEST_BYTES, MAX_RECORD_BYTES = 500, 5 * MIB, MIB
+MAX_KEY_CHARACTERS = 256
+_FRUITLESS_TRIES = 6
+
+
+class Entry(TypedDict):
+    Data: bytes
+    PartitionKey: str
+
+
+class KinesisWriter:
+    def __init__(self, settings: KinesisTarget, context: WriterContext) -> None:
+        self._settings, self._context = settings, context
+        self._target = f"Kinesis stream {settings.stream_name}"
+        self._client: Any = None
+
+    async def start(self) -> str:
+        with translated(self._target):
+            self._client = await asyncio.to_thread(open_client, "kinesis", self._settings)
+        await self.check()
+        return f"putting records in {self._settings.stream_name}"
+
+    async def check(self) -> None:
+        summary = await self._call(self._client.describe_stream_summary)
+        status = summary["StreamDescriptionSummary"]["StreamStatus"]
+        if status not in ("ACTIVE", "UPDATING"):
+            raise ConnectionError(f"{self._target} is {status}")
+
+    async def write(self, batch: Sequence[Delivery]) -> None:
+        for request in in_requests(self._entries(batch)):
+            await self._put(request)
+
+    async def stop(self) -> None:
+        if self._client:
+            self._client.close()
+
+    def _entries(self, batch: Sequence[Delivery]) -> Iterator[Entry]:
+        for delivery in batch:
+            try:
+                yield entry_of(delivery, self._settings.partition_key)
+            except Refused as refusal:
+                self._context.refuse(delivery, refusal)
+
+    async def _put(self, entries: list[Entry]) -> None:
+        """A request succeeds even when a busy shard turns some of it away. Only those go again."""
+        fruitless = 0
+        while True:
+            results = (await self._call(self._client.put_records, Records=entries))["Records"]
+            errors = [each["ErrorCode"] for each in results if "ErrorCode" in each]
+            if not errors:
+                return
+            self._context.count("retried", len(errors))
+            fruitless = fruitless + 1 if len(errors) == len(entries) else 0
+            if fruitless == _FRUITLESS_TRIES:
+                raise ConnectionError(f"{self._target} takes no records: {errors[0]}")
+            entries = [e for e, each in zip(entries, results, strict=True) if "ErrorCode" in each]
+            await asyncio.sleep(0.2 * 2**fruitless * random.uniform(0.5, 1))
+
+    async def _call(self, operation: Any, **arguments: object) -> Any:
+        with translated(self._target):
+            return await asyncio.to_thread(
+                operation, StreamName=self._settings.stream_name, **arguments
+            )
+
+
+def entry_of(delivery: Delivery, key_path: str) -> Entry:
+    key = delivery.key(key_path) or delivery.message.topic
+    if len(key) > MAX_KEY_CHARACTERS:
+        # Equal keys still share a shard, and keys with a long common start still spread.
+        key = hashlib.sha256(key.encode()).hexdigest()
+    entry = Entry(Data=delivery.message.payload, PartitionKey=key)
+    if (size := _size(entry)) > MAX_RECORD_BYTES:
+        detail = f"with its key it has {size:,} bytes, over Kinesis's limit of 1 MiB"
+        raise Refused(detail, Cause.LIMIT_EXCEEDED)
+    return entry
+
+
+def in_requests(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    request: list[Entry] = []
+    size = 0
+    for entry in entries:
+        if len(request) == MAX_REQUEST_RECORDS or size + _size(entry) > MAX_REQUEST_BYTES:
+            yield request
+            request, size = [], 0
+        request.append(entry)
+        size += _size(entry)
+    if request:
+        yield request
+
+
+def _size(entry: Entry) -> int:
+    return len(entry["Data"]) + len(entry["PartitionKey"].encode())

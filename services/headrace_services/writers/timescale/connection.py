@@ -1,0 +1,57 @@
+"""Connects, and sorts the driver's errors into those of one record and all others."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+
+from headrace.errors import SetupError
+from headrace.messages.refusal import Refused
+
+Connection: TypeAlias = psycopg.AsyncConnection[tuple[Any, ...]]
+
+_DEFAULTS = {
+    "application_name": "headrace",
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 30_000,
+}
+_OF_A_RECORD = (errors.DataError, errors.ProgramLimitExceeded, errors.CheckViolation)
+# Data errors by their class, but they mean that somebody has altered a column.
+_OF_THE_TABLE = (errors.InvalidBinaryRepresentation, errors.BadCopyFileFormat)
+
+
+async def connect(dsn: str) -> Connection:
+    options: dict[str, Any] = _DEFAULTS | _parse(dsn.strip()) | {"client_encoding": "UTF8"}
+    return await psycopg.AsyncConnection.connect(autocommit=True, **options)
+
+
+def _parse(dsn: str) -> dict[str, Any]:
+    """Stricter than the driver, whose errors would quote a password that it has misread."""
+    try:
+        options = conninfo_to_dict(dsn)
+        misread = "@" in f"{options.get('host')}{options.get('dbname')}"
+        if not misread and re.fullmatch("[0-9,]*", str(options.get("port", ""))):
+            return options
+    except psycopg.Error:
+        pass
+    raise SetupError(
+        "the dsn must look like postgresql://user:password@host:5432/database, "
+        "with characters such as @ and / in the password percent-encoded"
+    )
+
+
+@contextmanager
+def translated(*, refusing: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        cause = error.diag.message_primary or str(error).partition("\n")[0] or type(error).__name__
+        if refusing and isinstance(error, _OF_A_RECORD) and not isinstance(error, _OF_THE_TABLE):
+            raise Refused(f"PostgreSQL refused it: {cause}") from error
+        raise ConnectionError(f"PostgreSQL: {cause}") from error

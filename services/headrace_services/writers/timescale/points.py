@@ -1,0 +1,109 @@
+"""The `points` and `point_states` tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from psycopg.types.json import Jsonb
+
+from headrace.observations.model import Point, PointKey
+from headrace_services.writers.timescale.connection import Connection
+from headrace_services.writers.timescale.rows import storable
+
+_REMEMBERED = 1_000_000
+_FIND = """
+SELECT tenant, uri, point_id, value_type,
+    EXISTS (SELECT FROM observations_text t WHERE t.point_id = p.point_id)
+FROM points p JOIN unnest(%s::text[], %s::text[]) wanted (tenant, uri) USING (tenant, uri)
+"""
+_ADD = """
+INSERT INTO points (tenant, uri) SELECT * FROM unnest(%s::text[], %s::text[]) ON CONFLICT DO NOTHING
+"""
+_COLUMNS = ("name", "class", "equipment", "location", "unit", "protocol_unit")
+_MERGED = ", ".join(f"coalesce(new.{each}, p.{each})" for each in _COLUMNS)
+_DESCRIBE = f"""
+UPDATE points p SET ({", ".join(_COLUMNS)}, updated_at) = ({_MERGED}, now())
+FROM jsonb_populate_recordset(NULL::points, %s) new
+WHERE p.point_id = new.point_id
+    AND ({_MERGED}) IS DISTINCT FROM ({", ".join(f"p.{each}" for each in _COLUMNS)})
+"""
+_SET_STATES = """
+WITH new AS (SELECT * FROM jsonb_populate_recordset(NULL::point_states, %s)),
+gone AS (
+    DELETE FROM point_states WHERE point_id IN (SELECT point_id FROM new)
+        AND (point_id, ordinal) NOT IN (SELECT point_id, ordinal FROM new))
+INSERT INTO point_states SELECT * FROM new
+ON CONFLICT (point_id, ordinal) DO UPDATE SET text = excluded.text
+WHERE point_states.text <> excluded.text
+"""
+_SET_TYPES = """
+UPDATE points p SET value_type = new.value_type, updated_at = now()
+FROM unnest(%s::integer[], %s::text[]) new (point_id, value_type) WHERE p.point_id = new.point_id
+"""
+
+
+@dataclass(slots=True, eq=False)
+class Stored:
+    id: int
+    value_type: str | None
+    has_text: bool
+    """Whether it may have rows in `observations_text`."""
+
+
+class Points:
+    def __init__(self, db: Connection) -> None:
+        self._db = db
+        self._known: dict[PointKey, Stored] = {}
+
+    async def register(self, keys: set[PointKey]) -> Mapping[PointKey, Stored]:
+        """Outside any transaction, so that an id which is remembered is never rolled back."""
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        # Looking first spares the sequence, which every conflict would move on.
+        if missing := await self._look_up(key for key in keys if key not in self._known):
+            await self._db.execute(_ADD, _as_arrays(missing))
+            await self._look_up(missing)
+        return self._known
+
+    async def describe(self, points: Sequence[Point]) -> None:
+        known = await self.register({(each.tenant, each.uri) for each in points})
+        rows, states = [], []
+        for tenant, uri, metadata in points:
+            identity = {"point_id": known[tenant, uri].id}
+            rows.append(
+                metadata.as_written() | identity | {"protocol_unit": metadata.protocol_unit}
+            )
+            states += [
+                identity | {"ordinal": ordinal, "text": text}
+                for ordinal, text in (metadata.states or {}).items()
+            ]
+        async with self._db.transaction():
+            await self._db.execute(_DESCRIBE, (Jsonb(rows),))
+            await self._db.execute(_SET_STATES, (Jsonb(states),))
+
+    async def set_types(self, latest: Mapping[Stored, str]) -> int:
+        """Returns how many points had another type before."""
+        # JSON often writes 20.0 as 20, which does not make a point one of integers.
+        changed = {
+            point: kind
+            for point, kind in latest.items()
+            if kind != point.value_type and (point.value_type, kind) != ("number", "integer")
+        }
+        if changed:
+            await self._db.execute(_SET_TYPES, ([p.id for p in changed], list(changed.values())))
+        retyped = sum(point.value_type is not None for point in changed)
+        for point, kind in changed.items():
+            point.value_type = kind
+        return retyped
+
+    async def _look_up(self, keys: Iterable[PointKey]) -> list[PointKey]:
+        """Returns those without a row, in the order that keeps two writers from a deadlock."""
+        if wanted := sorted(keys):
+            found = await self._db.execute(_FIND, _as_arrays(wanted))
+            for tenant, uri, *facts in await found.fetchall():
+                self._known[tenant, uri] = Stored(*facts)
+        return [key for key in wanted if key not in self._known]
+
+
+def _as_arrays(keys: Sequence[PointKey]) -> tuple[list[str], list[str]]:
+    tenants = [storable(tenant, "the tenant") for tenant, _ in keys]
+    return tenants, [storable(uri, "the point's name") for _, uri in keys]

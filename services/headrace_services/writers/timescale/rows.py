@@ -1,0 +1,42 @@
+"""Which rows an observation becomes."""
+
+from datetime import datetime
+from typing import NamedTuple, TypeAlias
+
+from headrace.messages.refusal import Refused
+from headrace.observations.model import Observation
+from headrace_services.writers.timescale.migrations import REASONS
+
+Key: TypeAlias = tuple[datetime, int]
+"""A time and a point's id."""
+
+_EXACT_IN_DOUBLE = 2**53
+
+
+class Cells(NamedTuple):
+    number: tuple[float | None, int | None] | None
+    """`value` and `reason`, for a row in `observations`."""
+    text: tuple[str | None, datetime | None] | None
+    """`value_text` and `value_time`, for a row in `observations_text`."""
+
+
+def cells_of(observation: Observation) -> Cells:
+    """Raises `Refused`."""
+    value, reason = observation.value, REASONS["uncertain"] if observation.uncertain else None
+    if isinstance(value, float):
+        return Cells((value, reason), None)
+    if observation.type == "null":
+        return Cells((None, REASONS[str(value)]), None)
+    if isinstance(value, int) and abs(value) <= _EXACT_IN_DOUBLE:
+        return Cells((float(value), reason), None)
+    # The text table has no place for a reason, so it goes in a row without a value.
+    doubt = (None, reason) if reason else None
+    if isinstance(value, datetime):
+        return Cells(doubt, (None, value))
+    return Cells(doubt, (storable(str(value), "the value"), None))
+
+
+def storable(text: str, what: str) -> str:
+    if "\0" in text:
+        raise Refused(f"{what} holds a NUL character, which PostgreSQL cannot store")
+    return text

@@ -1,0 +1,128 @@
+"""Brings a database up to date, and uses as much of TimescaleDB as it has."""
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+import psycopg
+from psycopg.sql import SQL, Identifier
+
+from headrace.resources.base import duration_ms
+from headrace.resources.timescale import Timescale
+from headrace_services.writers.timescale.connection import Connection, connect
+from headrace_services.writers.timescale.migrations import migrate
+
+log = logging.getLogger(__name__)
+
+_TABLES = ("observations", "observations_text")
+_LOCK = int.from_bytes(b"headrace")
+
+
+async def try_extension(dsn: str) -> str:
+    """Why TimescaleDB cannot be had, or nothing.
+
+    On a connection of its own, which the extension ends if the server has not preloaded it.
+    """
+    async with await connect(dsn) as db:
+        try:
+            await db.execute("CREATE EXTENSION IF NOT EXISTS timescaledb")
+        except psycopg.Error as error:
+            if error.sqlstate is None or error.sqlstate.startswith("57"):
+                # The server went away, which says nothing of the extension.
+                raise
+            return error.diag.message_primary or ""
+    return ""
+
+
+async def prepare(db: Connection, settings: Timescale, why_plain: str) -> str:
+    """Returns what status should say of the database."""
+    async with db.transaction():
+        await db.execute("SELECT pg_advisory_xact_lock(%s)", (_LOCK,))
+        if settings.schema_:
+            await _enter_schema(db, settings.schema_)
+        await migrate(db)
+        version = await _one(
+            db, "SELECT extversion FROM pg_extension WHERE extname = 'timescaledb'"
+        )
+        if not version:
+            setting = f"plain PostgreSQL, without hypertables or compression ({why_plain})"
+        elif not all([await _make_hypertable(db, table) for table in _TABLES]):
+            setting = f"TimescaleDB {version}, with plain tables that held data before it came"
+        elif await _one(db, "SHOW timescaledb.license") == "apache":
+            setting = f"TimescaleDB {version}, Apache edition, without compression"
+        else:
+            for table in _TABLES:
+                await _apply_policies(db, table, settings)
+            return f"TimescaleDB {version}, compressing after {settings.compress_after}"
+    if settings.retention:
+        setting += "; retention is not applied"
+    log.warning("writing to %s", setting)
+    return setting
+
+
+async def _enter_schema(db: Connection, name: str) -> None:
+    # IF NOT EXISTS would need the right to create one, even where it exists.
+    if not await _one(db, "SELECT true FROM pg_namespace WHERE nspname = %s", name):
+        await db.execute(SQL("CREATE SCHEMA {}").format(Identifier(name)))
+    # The rest of the path stays, for TimescaleDB's functions.
+    await db.execute(
+        "SELECT set_config('search_path',"
+        " quote_ident(%s) || ',' || current_setting('search_path'), false)",
+        (name,),
+    )
+
+
+async def _make_hypertable(db: Connection, table: str) -> bool:
+    if await _is_compressed(db, table) is not None:
+        return True
+    if await _one(db, SQL("SELECT true FROM {} LIMIT 1").format(Identifier(table))):
+        return False
+    await db.execute(
+        "SELECT create_hypertable(%s::regclass, 'time', create_default_indexes => false)", (table,)
+    )
+    return True
+
+
+async def _is_compressed(db: Connection, table: str) -> Any:
+    """None for a plain table."""
+    return await _one(
+        db,
+        "SELECT compression_enabled FROM timescaledb_information.hypertables"
+        " WHERE hypertable_schema = current_schema AND hypertable_name = %s",
+        table,
+    )
+
+
+async def _apply_policies(db: Connection, table: str, settings: Timescale) -> None:
+    if not await _is_compressed(db, table):
+        await db.execute(
+            SQL(
+                "ALTER TABLE {} SET (timescaledb.compress,"
+                " timescaledb.compress_segmentby = 'point_id',"
+                " timescaledb.compress_orderby = 'time')"
+            ).format(Identifier(table))
+        )
+    await _set_policy(db, table, "compression", "compress_after", settings.compress_after)
+    await _set_policy(db, table, "retention", "drop_after", settings.retention)
+
+
+async def _set_policy(db: Connection, table: str, kind: str, key: str, age: str | None) -> None:
+    """TimescaleDB does not change a policy that exists, so one that differs is replaced."""
+    wanted = timedelta(milliseconds=duration_ms(age)) if age else None
+    current = await _one(
+        db,
+        "SELECT (config ->> %s)::interval FROM timescaledb_information.jobs"
+        " WHERE proc_name = %s AND hypertable_schema = current_schema AND hypertable_name = %s",
+        *(key, f"policy_{kind}", table),
+    )
+    if current == wanted:
+        return
+    remove, add = Identifier(f"remove_{kind}_policy"), Identifier(f"add_{kind}_policy")
+    await db.execute(SQL("SELECT {}(%s::regclass, if_exists => true)").format(remove), (table,))
+    if wanted:
+        await db.execute(SQL("SELECT {}(%s::regclass, %s::interval)").format(add), (table, wanted))
+
+
+async def _one(db: Connection, query: Any, *values: object) -> Any:
+    row = await (await db.execute(query, values)).fetchone()
+    return row[0] if row else None

@@ -1,0 +1,79 @@
+"""Writes each batch in one transaction. Writing it again changes nothing."""
+
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+
+from headrace.connectors.writer import WriterContext
+from headrace.observations.model import Observation, Point
+from headrace.resources.credentials import given
+from headrace.resources.timescale import Timescale
+from headrace_services.writers.timescale.connection import connect, translated
+from headrace_services.writers.timescale.points import Points, Stored
+from headrace_services.writers.timescale.rows import Cells, Key, cells_of
+from headrace_services.writers.timescale.setup import prepare, try_extension
+from headrace_services.writers.timescale.tables import NUMBERS, TEXTS
+
+
+class TimescaleWriter:
+    takes_observations = True
+
+    def __init__(self, settings: Timescale, context: WriterContext) -> None:
+        self._settings, self._context = settings, context
+        self._closing = AsyncExitStack()
+
+    async def start(self) -> str:
+        dsn = given(self._settings.dsn, self._settings.dsn_from) or ""
+        with translated():
+            why_plain = await try_extension(dsn)
+            self._db = await connect(dsn)
+            self._closing.push_async_callback(self._db.close)
+            # Another zone could turn a time near the year 1 or 9999 into one that Python lacks.
+            await self._db.execute("SET TIME ZONE 'UTC'")
+            self._points = Points(self._db)
+            return await prepare(self._db, self._settings, why_plain)
+
+    async def check(self) -> None:
+        with translated():
+            await self._db.execute("SELECT")
+
+    async def describe(self, points: Sequence[Point]) -> None:
+        with translated(refusing=True):
+            await self._points.describe(points)
+
+    async def write(self, batch: Sequence[Observation]) -> None:
+        all_cells = [cells_of(each) for each in batch]
+        rows: dict[Key, Cells] = {}
+        types: dict[Stored, str] = {}
+        with_text: set[int] = set()
+        replaced = 0
+        with translated(refusing=True):
+            known = await self._points.register({(each.tenant, each.point) for each in batch})
+            for observation, cells in zip(batch, all_cells, strict=True):
+                point = known[observation.tenant, observation.point]
+                # The last value for a key wins, here as it does between batches.
+                replaced += rows.get((observation.time, point.id), cells) != cells
+                rows[observation.time, point.id] = cells
+                if point.has_text or cells.text:
+                    point.has_text = True
+                    with_text.add(point.id)
+                kind = observation.type
+                if kind != "null" and (kind, types.get(point)) != ("integer", "number"):
+                    types[point] = kind
+            replaced += await self._store(rows, with_text)
+            self._context.count("replaced", replaced)
+            self._context.count("retyped", await self._points.set_types(types))
+
+    async def stop(self) -> None:
+        await self._closing.aclose()
+
+    async def _store(self, rows: dict[Key, Cells], with_text: set[int]) -> int:
+        """Returns how many keys held another value, which may have been in the other table."""
+        db, mixed = self._db, [each for each in rows.items() if each[0][1] in with_text]
+        async with db.transaction():
+            replaced = [
+                *await NUMBERS.delete(db, [key for key, cells in mixed if not cells.number]),
+                *await TEXTS.delete(db, [key for key, cells in mixed if not cells.text]),
+                *await NUMBERS.store(db, [key + c.number for key, c in rows.items() if c.number]),
+                *await TEXTS.store(db, [key + c.text for key, c in mixed if c.text]),
+            ]
+        return len(set(replaced))
