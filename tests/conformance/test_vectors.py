@@ -9,11 +9,7 @@ from typer.testing import CliRunner
 from headrace_cli.app import app
 
 LINES = (Path(__file__).parent / "processor.jsonl").read_text().splitlines()
-VECTORS = [
-    vector
-    for vector in map(json.loads, LINES)
-    if not vector["name"].startswith(("rhai/", "multi/"))
-]
+VECTORS = [json.loads(line) for line in LINES]
 
 
 def comparable(value):

@@ -7,14 +7,16 @@ import msgspec
 import typer
 
 from headrace.engine.engine import Engine, Share
+from headrace.engine.loading import NOT_LOADED
 from headrace.engine.results import Results
 from headrace.engine.route import IN_LOG_ORDER
 from headrace.manifests.declare import declare
 from headrace.manifests.files import ManifestFiles
 from headrace.messages.message import Message
+from headrace.planning.chains import levels
 from headrace.planning.plan import Plan
 from headrace.planning.planner import plan
-from headrace.resources.kinds import ROUTE
+from headrace.resources.kinds import ROUTE, subject
 from headrace.scripting.runner import ChildRunner
 from headrace_cli.expectation import differences
 from headrace_cli.lines import read_lines, read_messages
@@ -49,29 +51,67 @@ def evaluate(
         raise Failure(f"found no valid Route in {', '.join(paths)}")
     decode_object = msgspec.json.Decoder(dict[str, Any]).decode
     expected = read_lines(expect, decode_object, "as eval prints it") if expect else None
-    lines = list(_evaluate(planned.plan, read_messages(input_file)))
+    not_loaded: list[str] = []
+    lines = list(_evaluate(planned.plan, read_messages(input_file), not_loaded))
     for line in lines:
         print_json(line)
     if expected is not None:
         actual = [msgspec.json.decode(msgspec.json.encode(line)) for line in lines]
         if found := list(differences(actual, expected)):
             raise Failure("\n".join([f"the output differs from {expect}", *found]))
+    if not_loaded:
+        raise Failure(f"a plugin is missing for {', '.join(not_loaded)}")
     if planned.problems:
         raise Failure(f"{counted(len(planned.problems), 'problem')}; only the valid Routes ran")
 
 
-def _evaluate(routes: Plan, messages: list[Message]) -> Iterator[dict[str, object]]:
+def _evaluate(
+    routes: Plan, messages: list[Message], not_loaded: list[str]
+) -> Iterator[dict[str, object]]:
     """Log time is the greatest `recvMs` so far, as if the messages had arrived live."""
     now = 0
     for order, message in enumerate(messages):
         message.log_ms = now = max(now, message.recv_ms)
         message.order = order
+    # What the input causes, then what the final flush does. Each level adds to the next one's bus.
+    bus: tuple[list[Message], list[Message]] = (messages, [])
+    results = (Results(), Results())
     with closing(ChildRunner()) as scripts:
-        engine = Engine(routes, Share(), scripts)
-        engine.offer(messages, now)
-        yield from _lines(engine.results.take())
-        engine.switch(routes.successor(flush=True), now)
-        yield from _lines(engine.results.take())
+        for depth, names in enumerate(levels(routes)):
+            engine = Engine(routes, _share(names, gatekeeper=depth == 0), scripts)
+            engine.offer(sorted(bus[0], key=IN_LOG_ORDER), now)
+            _gather(engine.results.take(), results[0], bus[0])
+            engine.offer(bus[1], now)
+            engine.switch(routes.successor(flush=True), now)
+            _gather(engine.results.take(), results[1], bus[1])
+            not_loaded += _diagnose(engine)
+    for each in results:
+        yield from _lines(each)
+
+
+def _share(names: list[str], gatekeeper: bool) -> Share:
+    return Share(lambda name, spec: name in names, gatekeeper)
+
+
+def _gather(taken: Results, total: Results, bus: list[Message]) -> None:
+    total.forwarded += taken.forwarded
+    total.dead_letters += taken.dead_letters
+    for batch in taken.forwarded:
+        origin = subject(ROUTE, batch.route)
+        bus += [
+            Message(m.topic, m.tenant, m.recv_ms, m.payload, origin, m.log_ms, m.order)
+            for m in batch.messages
+            if batch.destination is None
+        ]
+
+
+def _diagnose(engine: Engine) -> Iterator[str]:
+    """Prints what status would show, and gives the Routes whose plugins are missing."""
+    for route in engine.routes.values():
+        for part, cause in filter(None, [route.trouble, *route.failing.items()]):
+            print(f"{route.subject}: {part}: {cause}", file=sys.stderr)
+        if route.trouble and route.trouble[0] == NOT_LOADED:
+            yield route.subject
 
 
 def _lines(results: Results) -> Iterator[dict[str, object]]:

@@ -1,5 +1,6 @@
 """Turns an edgecommons stage into ours."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,24 @@ def whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def translate_stage(stage: Any, scripts: Path) -> Any:
+def path(written: Any) -> Any:
+    """In the dialect, `topic` is a member of the body like any other."""
+    return "body.topic" if written == "topic" else written
+
+
+def translate_stage(stage: Any, scripts: Path, expand: Callable[[Any], Any]) -> Any:
     if not isinstance(stage, dict) or len(stage) != 1:
         return stage
     ((name, settings),) = stage.items()
     if name == "script":
-        return {name: _script(settings, scripts, at=("script",))}
+        return {name: _transform(_script(settings, scripts, at=("script",)), expand)}
     if not isinstance(settings, dict):
         return stage
     settings = {key: value for key, value in settings.items() if value is not None}
     if "by" in settings:
-        settings["by"] = [settings["by"]]
+        settings["by"] = [path(settings["by"])]
+    if path_key := {"filter": "field", "aggregate": "value"}.get(name):
+        settings |= {path_key: path(settings[path_key])} if path_key in settings else {}
     if name == "filter":
         settings = _filter(settings, scripts)
     elif name == "sample":
@@ -42,6 +50,17 @@ def _sample(settings: dict[str, Any]) -> dict[str, Any]:
     for key in settings.keys() & {"everyMs", "everyN"}:
         every = whole(settings[key])
         settings[key] = max(every, 1) if type(every) is int else every
+    return settings
+
+
+def _transform(settings: Any, expand: Callable[[Any], Any]) -> Any:
+    if not isinstance(settings, dict):
+        return settings
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if "inputs" in settings:
+        settings.setdefault("by", ["identity.device"])
+    if isinstance(output := settings.get("output"), dict) and "topic" in output:
+        settings["output"] = output | {"topic": expand(output["topic"])}
     return settings
 
 

@@ -5,14 +5,16 @@ its problems are placed back in the document.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from headrace.compat.stages import translate_stage, whole
+from headrace.compat.stages import path, translate_stage
+from headrace.compat.streams import translate_stream
 from headrace.manifests.document import Document
 from headrace.messages.templates import expand
+from headrace.messages.topics import FilterTree
 from headrace.messages.values import member
 from headrace.resources.base import Mistake
 from headrace.resources.identity import COMPONENT, Identity
@@ -29,13 +31,15 @@ _ROUTE_KEYS = (
     "maxQueue",
     "publish",
 )
+_PUBLISH_KEYS = ("topic", "partitionKey", "qos")
+_DEFAULT_KEY = "body.signal.id"
 # Where a field of a resource stood in its entry of the document.
 _ORIGINS: dict[FieldPath, FieldPath] = {
     ("spec", "inputs", 0): (),
     ("spec", "outputs", 0, "destination"): ("target",),
     ("spec", "outputs", 0): ("publish",),
     ("spec", "key"): ("key",),
-    ("spec", "file"): ("sink",),
+    **{("spec", sink): ("sink",) for sink in ("file", "kafka", "kinesis")},
     ("spec",): (),
     ("metadata",): (),
 }
@@ -54,7 +58,7 @@ def translate(document: Document, identity: Identity, found: Declarations) -> No
         return
     streams = member(document.value, "streaming", "streams")
     for index, stream in enumerate(streams if isinstance(streams, list) else []):
-        name = _destination_name(str(member(stream, "name") or ""))
+        name = resource_name(str(member(stream, "name") or ""))
         at = ("streaming", "streams", index)
         build = partial(translator.destination, stream)
         found.resources.append(_declared(document, at, DESTINATION, name, build))
@@ -67,9 +71,9 @@ def translate(document: Document, identity: Identity, found: Declarations) -> No
 def _declared(
     document: Document, at: FieldPath, kind: str, name: str, build: Callable[[list[Mistake]], Any]
 ) -> Declared:
-    def locate(path: FieldPath) -> Place:
-        prefix = next((each for each in _ORIGINS if path[: len(each)] == each), ())
-        return document.locate((*at, *_ORIGINS.get(prefix, ()), *path[len(prefix) :]))
+    def locate(field: FieldPath) -> Place:
+        prefix = next((each for each in _ORIGINS if field[: len(each)] == each), ())
+        return document.locate((*at, *_ORIGINS.get(prefix, ()), *field[len(prefix) :]))
 
     mistakes: list[Mistake] = []
     spec = build(mistakes)
@@ -78,8 +82,8 @@ def _declared(
     return Declared(kind, name, spec, locate, tuple(faults))
 
 
-def _destination_name(stream: str) -> str:
-    return re.sub("[^a-z0-9]+", "-", stream.lower()).strip("-")
+def resource_name(written: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", written.lower())[:63].strip("-")
 
 
 class _Translator:
@@ -98,6 +102,11 @@ class _Translator:
             for key in entry
             if key not in _ROUTE_KEYS
         ]
+        mistakes += [
+            Mistake("unknown key", choose_from(str(key), _PUBLISH_KEYS), at=("publish", key))
+            for key in _mapping(entry.get("publish"))
+            if key not in _PUBLISH_KEYS
+        ]
         if not isinstance(entry.get("id"), str) or not entry["id"]:
             mistakes.append(Mistake("a route needs an id", "add id, as text", at=("id",)))
         settings = {**self._defaults, **entry}
@@ -105,25 +114,21 @@ class _Translator:
         source: dict[str, Any] = {"pipeline": [{"filter": {"notFrom": echo}}]}
         if "subscribe" in entry:
             source["subscribe"] = self._expand(entry["subscribe"])
+        pipeline = self._pipeline(entry.get("pipeline", []), mistakes)
+        output = self._output(settings, mistakes)
+        mistakes += _clashing_outputs(pipeline, source.get("subscribe"), "topic" in output)
         return {
             "inputs": [source],
-            "key": [settings.get("key", "body.signal.id")],
+            "key": [path(settings.get("key", _DEFAULT_KEY))],
             "scriptEngine": settings.get("scriptEngine", "rhai"),
-            "pipeline": self._pipeline(entry.get("pipeline", []), mistakes),
-            "outputs": [self._output(settings, mistakes)],
+            "pipeline": pipeline,
+            "outputs": [output],
         }
 
     def destination(self, entry: Any, mistakes: list[Mistake]) -> dict[str, Any]:
-        if not _destination_name(str(member(entry, "name") or "")):
+        if not resource_name(str(member(entry, "name") or "")):
             mistakes.append(Mistake("a stream needs a name", "add name", at=("name",)))
-        sink = {key: whole(value) for key, value in _mapping(member(entry, "sink")).items()}
-        if (sink_type := sink.pop("type", None)) != "file":
-            remedy = "declare a Destination of this name in a manifest, and remove the stream"
-            mistakes.append(Mistake(f"there is no {sink_type} sink", remedy, at=("sink", "type")))
-            return {"file": {"dir": "."}}
-        if "dir" in sink:
-            sink["dir"] = self._expand(sink["dir"])
-        return {"file": sink}
+        return translate_stream(entry, self._expand, mistakes)
 
     def _pipeline(self, stages: Any, mistakes: list[Mistake]) -> Any:
         if not isinstance(stages, list):
@@ -131,7 +136,7 @@ class _Translator:
         translated = []
         for index, stage in enumerate(stages):
             try:
-                translated.append(translate_stage(stage, self._scripts))
+                translated.append(translate_stage(stage, self._scripts, self._expand))
             except Mistake as mistake:
                 mistake.at = ("pipeline", index, *mistake.at)
                 mistakes.append(mistake)
@@ -145,7 +150,10 @@ class _Translator:
             output["topic"] = self._expand(topic)
         target = settings.get("target")
         if target == "northbound" or str(target).startswith("stream:"):
-            output["destination"] = _destination_name(str(target).removeprefix("stream:"))
+            output["destination"] = resource_name(str(target).removeprefix("stream:"))
+            if target != "northbound":
+                key = member(settings.get("publish"), "partitionKey")
+                output["partitionKey"] = path(key or settings.get("key", _DEFAULT_KEY))
         elif target != "local":
             message = f"{target!r} is no target" if target else "a route needs a target"
             remedy = "set target to local, northbound or stream:<name>"
@@ -156,6 +164,19 @@ class _Translator:
         if isinstance(value, list):
             return [self._expand(each) for each in value]
         return expand(value, self._values) if isinstance(value, str) else value
+
+
+def _clashing_outputs(pipeline: Any, filters: Any, has_topic: bool) -> Iterator[Mistake]:
+    own: FilterTree[bool] = FilterTree()
+    for each in filters if isinstance(filters, list) else []:
+        own.add(str(each), True)
+    for index, stage in enumerate(pipeline if isinstance(pipeline, list) else []):
+        topic = member(stage, "script", "output", "topic")
+        at = ("pipeline", index, "script", "output", "topic")
+        if topic and has_topic:
+            yield Mistake("this and publish.topic exclude each other", "keep one of them", at)
+        elif topic and own.match(str(topic)):
+            yield Mistake("the route subscribes to this topic", "publish outside its filters", at)
 
 
 def _mapping(value: Any) -> dict[str, Any]:

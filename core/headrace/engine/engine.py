@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from headrace.engine.assembly import Environment
 from headrace.engine.dispatch import Dispatcher
 from headrace.engine.results import Results
-from headrace.engine.route import Environment, RunningRoute
+from headrace.engine.route import RunningRoute
 from headrace.engine.stages.base import Stage
 from headrace.engine.state import Change, Saved
 from headrace.messages.message import Message

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
+import msgspec
 from pydantic import BaseModel, ConfigDict
 
 from headrace.messages.message import Message
+from headrace.messages.paths import Path
 from headrace.messages.values import Json
 
 
@@ -40,6 +42,19 @@ class Received:
     @property
     def body(self) -> Json:
         return self.envelope["body"]
+
+    def find(self, path: str) -> list[Json]:
+        """The matches of a path, such as `samples[].value` or `tags.site`."""
+        return Path(path).matches(self._decoded)
+
+    def satisfies(self, selector: str) -> bool:
+        from headrace.selector.compiler import compile_selector
+
+        return compile_selector(selector).keeps(self._decoded)
+
+    @property
+    def _decoded(self) -> Message:
+        return msgspec.structs.replace(self.message, view=self.envelope)
 
 
 class _NoProperties(BaseModel):
@@ -83,12 +98,12 @@ class Ports(ABC):
         """The messages that have not been taken yet, oldest first."""
 
     @abstractmethod
-    def latest(self, input_name: str, key: Sequence[str] | None = None) -> list[Received]:
-        """The latest message of each key, or of this key alone, taken or not. Oldest first."""
+    def latest(self, input_name: str) -> list[Received]:
+        """The latest message of each key, taken or not, oldest first. This consumes nothing."""
 
     @abstractmethod
-    def newest(self, input_name: str) -> Received | None:
-        """The last of `latest`, without the cost of the others."""
+    def newest(self, input_name: str, key: Sequence[str] | None = None) -> Received | None:
+        """The latest message of all, or of one key."""
 
     @abstractmethod
     def write(self, output_name: str, body: Json, *, like: Received | None = None) -> None:

@@ -17,6 +17,8 @@ class Count(StrEnum):
     OUT = "out"
     FILTERED = "filtered"
     FOLDED = "folded"
+    INCOMPLETE = "incomplete"
+    """Fan-in windows that were discarded for lack of an input."""
     UNROUTED = "unrouted"
     REPEATED = "repeated"
     DEAD_LETTERS = "deadLetters"

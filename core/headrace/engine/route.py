@@ -1,68 +1,64 @@
-"""One Route at work: inputs, a pipeline and outputs."""
+"""One Route at work: inputs, perhaps a fan-in or a forwarder, a pipeline and outputs."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import attrgetter
 
 import msgspec
 
-from headrace.engine.results import Count, Forwarded, Results
-from headrace.engine.stages.base import Stage, StageContext
-from headrace.engine.stages.registry import STAGES
-from headrace.engine.state import Saved
+from headrace.engine.assembly import Assembly, Environment
+from headrace.engine.diagnosis import Diagnosed, Trouble
+from headrace.engine.labels import label_of, labelled
+from headrace.engine.results import Count, Forwarded
+from headrace.engine.stages.base import Stage
 from headrace.messages.decoding import check_limits, decode, is_envelope
 from headrace.messages.envelope import identity
 from headrace.messages.message import Message
 from headrace.messages.refusal import Refused
-from headrace.resources import stages as declared
-from headrace.resources.identity import COMPONENT, Identity
+from headrace.resources.identity import COMPONENT
 from headrace.resources.kinds import ROUTE, subject
 from headrace.resources.output import Output
 from headrace.resources.route import RouteSpec
-from headrace.scripting.contract import ScriptRunner
 
 IN_LOG_ORDER = attrgetter("log_ms", "order")
 
 
-@dataclass
-class Environment:
-    identity: Identity
-    scripts: ScriptRunner
-    results: Results
-    saved: Saved
-    running: Mapping[str, Stage]
-    """Stages of the plan before, by id. One that is unchanged carries on with its state."""
+@dataclass(eq=False)
+class Inbox:
+    label: str
+    stages: list[Stage]
+    messages: list[Message] = field(default_factory=list)
 
 
 @dataclass(eq=False)
-class Inbox:
+class _Branch:
+    """The Route's pipeline and the outputs after it. A forwarder has one for each output's name."""
+
     stages: list[Stage]
-    messages: list[Message] = field(default_factory=list)
+    outputs: list[tuple[Output, list[Stage]]] = field(default_factory=list)
 
 
 class RunningRoute:
     def __init__(self, name: str, spec: RouteSpec, environment: Environment) -> None:
         self.name, self.spec = name, spec
         self.subject = subject(ROUTE, name)
-        self.stages: dict[str, Stage] = {}
         self._environment = environment
-        self._seen: Counter[bytes] = Counter()
-        # An only input has no name in its stages' ids, so its filters can be edited freely.
-        several = len(spec.all_inputs) > 1
-        self.inboxes = [
-            Inbox(self._build(each.pipeline, ["input", each.label if several else ""]))
-            for each in spec.all_inputs
-        ]
-        self._pipeline = self._build(spec.pipeline, ["pipeline"])
-        self._outputs = [
-            (each, self._build(each.pipeline, ["output", each.destination, each.topic]))
-            for each in spec.outputs
-        ]
+        assembly = Assembly(name, spec, environment)
+        self.inboxes = [Inbox(each.label, assembly.input(each)) for each in spec.all_inputs]
+        self._junction = assembly.junction()
+        self._branches: dict[str | None, _Branch] = {}
+        for each in spec.outputs:
+            label = each.label if spec.forwarder else None
+            if label not in self._branches:
+                place = ["pipeline", label] if label else ["pipeline"]
+                self._branches[label] = _Branch(assembly.pipeline(spec.pipeline, place))
+            stages = assembly.pipeline(each.pipeline, ["output", each.destination, each.topic])
+            self._branches[label].outputs.append((each, stages))
+        self.stages = assembly.stages
         self.reads = frozenset(chain.from_iterable(each.reads for each in self.stages.values()))
         self._timed = [stage for stage in self.stages.values() if stage.tables]
+        self._diagnosed = [each for each in self.stages.values() if isinstance(each, Diagnosed)]
         self.next_due = self._earliest_due()
 
     @property
@@ -70,14 +66,14 @@ class RunningRoute:
         return sum(stage.open_windows for stage in self._timed)
 
     @property
-    def trouble(self) -> tuple[str, str] | None:
+    def trouble(self) -> Trouble | None:
         """Why the Route cannot do its work: a reason and a message."""
-        return None
+        return next((each.trouble for each in self._diagnosed if each.trouble), None)
 
     @property
     def failing(self) -> dict[str, str]:
         """Parts that give nothing, with their causes."""
-        return {}
+        return {part: why for each in self._diagnosed for part, why in each.failing.items()}
 
     def run(self, now: int) -> None:
         """Process what waits in the inboxes, and whatever is due by `now`."""
@@ -101,14 +97,19 @@ class RunningRoute:
         merged: list[Message] = []
         for inbox in self.inboxes:
             self._environment.results.count(self.subject, Count.IN, len(inbox.messages))
-            merged += through(inbox.stages, inbox.messages)
+            passed = through(inbox.stages, inbox.messages)
+            merged += [labelled(each, inbox.label) for each in passed] if self._junction else passed
             inbox.messages.clear()
         if len(self.inboxes) > 1:
             merged.sort(key=IN_LOG_ORDER)
-        results = through(self._pipeline, merged)
-        for output, stages in self._outputs:
-            if batch := through(stages, results):
-                self._forward(output, batch)
+        if self._junction:
+            merged = step(self._junction, merged)
+        for label, branch in self._branches.items():
+            own = [each for each in merged if label_of(each) == label] if label else merged
+            results = through(branch.stages, own)
+            for output, stages in branch.outputs:
+                if batch := through(stages, results):
+                    self._forward(output, batch)
         self.next_due = self._earliest_due()
 
     def _forward(self, output: Output, batch: list[Message]) -> None:
@@ -131,35 +132,3 @@ class RunningRoute:
 
     def _earliest_due(self) -> float:
         return min([stage.next_due for stage in self._timed], default=float("inf"))
-
-    def _build(self, pipeline: list[declared.Stage], place: list[str | None]) -> list[Stage]:
-        built = []
-        for each in pipeline:
-            key = each.settings.key(self.spec.key) or ()
-            stage_id = self._stage_id([self.name, place, each.as_written(), key])
-            stage = self._environment.running.get(stage_id)
-            if stage is None or not stage.tables:
-                stage = STAGES[each.name](each.settings, self._context(stage_id, each.name, key))
-            self.stages[stage_id] = stage
-            built.append(stage)
-        return built
-
-    def _stage_id(self, description: object) -> str:
-        """Not by index, so that adding a stage does not disturb the ones after it."""
-        text = msgspec.json.encode(description, order="sorted")
-        self._seen[text] += 1
-        return f"{hashlib.sha256(text).hexdigest()[:16]}.{self._seen[text]}"
-
-    def _context(self, stage_id: str, name: str, key: Collection[str]) -> StageContext:
-        shared = self._environment
-        return StageContext(
-            id=stage_id,
-            name=name,
-            route=self.name,
-            key=tuple(key),
-            script_engine=self.spec.script_engine,
-            identity=shared.identity,
-            scripts=shared.scripts,
-            results=shared.results,
-            saved=shared.saved,
-        )

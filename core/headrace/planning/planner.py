@@ -10,7 +10,9 @@ import msgspec
 
 from headrace.messages.templates import expand
 from headrace.messages.values import member
+from headrace.planning.chains import cycle_in, cycle_mistake, dry_inputs
 from headrace.planning.plan import Accepted, Plan
+from headrace.planning.plugins import plugin_mistakes
 from headrace.resources.base import NAME_PATTERN, Mistake, Model
 from headrace.resources.identity import Identity
 from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, SPECS, Declarations, Declared
@@ -38,7 +40,7 @@ def plan(
     draft = previous.successor(
         identity=identity,
         sources=planner.accept(SOURCE),
-        routes=planner.accept(ROUTE),
+        routes=planner.chained(planner.accept(ROUTE)),
         destinations=planner.accept(DESTINATION),
     )
     unchanged = identity == previous.identity and _revisions(draft) == _revisions(previous)
@@ -87,6 +89,26 @@ class _Planner:
                 accepted[name] = before[name]
         return dict(sorted(accepted.items()))
 
+    def chained(self, routes: dict[str, Accepted[RouteSpec]]) -> dict[str, Accepted[RouteSpec]]:
+        """Takes back each edit that would chain a Route to nothing, or to itself."""
+        declared = {each.name: each for each in self._declarations.resources if each.kind == ROUTE}
+
+        def refuse(name: str, mistake: Mistake) -> None:
+            self.problems.append(declared[name].problem(("spec",), mistake))
+            if name in self._previous.routes:
+                routes[name] = self._previous.routes[name]
+            else:
+                routes.pop(name, None)
+
+        for name in sorted(declared.keys() & routes.keys()):
+            for mistake in list(dry_inputs(routes[name].spec, routes)):
+                refuse(name, mistake)
+        while cycle := cycle_in(routes):
+            # The plan before had no cycle, so one of these is new.
+            name = max(each for each in cycle if routes[each].since > self._previous.version)
+            refuse(name, cycle_mistake(routes[name].spec, cycle))
+        return routes
+
     def _possibly_unreadable(self, kind: str) -> dict[str, Accepted[Any]]:
         return dict(self._previous.of_kind(kind)) if self._declarations.unreadable else {}
 
@@ -97,6 +119,8 @@ class _Planner:
             resolved = _resolved(spec, self._destinations, self._identity)
             spec = validate(RouteSpec, resolved.as_written())
         mistakes = spec if isinstance(spec, list) else list(self._missing_values(spec))
+        if isinstance(spec, RouteSpec):
+            mistakes += plugin_mistakes(spec)
         self.problems += declared.faults
         self.problems += [declared.problem(("spec",), mistake) for mistake in mistakes]
         return None if isinstance(spec, list) or mistakes or declared.faults else spec

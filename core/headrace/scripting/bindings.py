@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 
+from headrace.messages.decoding import decode
 from headrace.messages.envelope import with_device
 from headrace.messages.message import Message
 from headrace.messages.values import Json, member
@@ -30,14 +31,31 @@ _FROM_ENVELOPE: dict[str, Callable[[Json], Json]] = {
 }
 
 
+_NAMES = frozenset(
+    {*_FROM_ENVELOPE, "topic", "recvMs", "inputs", "trigger"}
+    | {"thingName", "componentName", "componentFullName", "routeId"}
+)
+
+
 def named_in(source: str) -> Collection[str]:
     """Converting a part costs more than running most scripts, so only those named are passed."""
     words = set(re.findall(r"\w+", source))
-    reaches_any_name = words & {"_ENV", "_G"}
-    return _FROM_ENVELOPE.keys() if reaches_any_name else words & _FROM_ENVELOPE.keys()
+    if "math" in words:
+        # It seeds Lua's random numbers.
+        words.add("recvMs")
+    reaches_any_name = words & {"_ENV", "_G", "eval", "is_def_var"}
+    return _NAMES if reaches_any_name else _NAMES & words
 
 
 def bind(call: Call, names: Collection[str], constants: Mapping[str, str]) -> dict[str, Json]:
-    envelope = Message(call.topic, "", call.recv_ms, call.payload).envelope() if names else None
-    parts = {name: _FROM_ENVELOPE[name](envelope) for name in names}
-    return {**constants, "topic": call.topic, "recvMs": call.recv_ms, **parts}
+    known: dict[str, Json] = {**constants, "topic": call.topic, "recvMs": call.recv_ms}
+    if call.signals:
+        known |= decode(call.signals)
+    bindings, envelope = {}, None
+    for name in names:
+        if name in known:
+            bindings[name] = known[name]
+        elif name in _FROM_ENVELOPE:
+            envelope = envelope or Message(call.topic, "", call.recv_ms, call.payload).envelope()
+            bindings[name] = _FROM_ENVELOPE[name](envelope)
+    return bindings

@@ -1,5 +1,7 @@
 """Lua 5.4. No Python object ever enters it: values cross as copies."""
 
+import signal
+import time
 from importlib.resources import files
 from typing import Any
 
@@ -10,12 +12,13 @@ from headrace.messages.limits import (
     MAX_DEPTH,
     MAX_MESSAGE_BYTES,
     MAX_SCRIPT_BYTES,
+    MAX_SCRIPT_CPU_SECONDS,
     MAX_SCRIPT_OPERATIONS,
 )
 from headrace.messages.refusal import Cause, Refused
 from headrace.messages.values import Json
 from headrace.resources.base import Mistake
-from headrace.scripting.contract import Outcome
+from headrace.scripting.contract import Outcome, over_limit
 
 _SANDBOX = files(__package__).joinpath("sandbox.lua").read_text()
 
@@ -23,7 +26,7 @@ _SANDBOX = files(__package__).joinpath("sandbox.lua").read_text()
 class LuaScript:
     def __init__(self, source: str, as_filter: bool) -> None:
         self._as_filter = as_filter
-        self._room = 0
+        self._room, self._seconds = 0, 0.0
         # A limit of 0 is none. Only a running script is limited, as the binding cannot survive
         # running out of memory while it copies a value in.
         self._lua = LuaRuntime(
@@ -39,7 +42,23 @@ class LuaScript:
                 reason="InvalidScript",
             )
 
-    def __call__(self, bindings: dict[str, Json]) -> Outcome:
+    def run(self, batch: list[dict[str, Json]], progress: memoryview) -> list[Outcome]:
+        outcomes = []
+        for bindings in batch:
+            progress[0] += 1
+            signal.setitimer(signal.ITIMER_PROF, MAX_SCRIPT_CPU_SECONDS)
+            self._seconds = 0.0
+            try:
+                outcome = self._outcome(bindings)
+            except Refused as refusal:
+                outcome = Outcome.refused(refusal)
+            outcomes.append(outcome.after(self._seconds))
+            if outcome.cost_ms:
+                break
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        return outcomes
+
+    def _outcome(self, bindings: dict[str, Json]) -> Outcome:
         result = self._run(self._to_lua(bindings))
         if self._as_filter:
             return Outcome(keep=result is not None and result is not False)
@@ -52,6 +71,7 @@ class LuaScript:
 
     def _run(self, bindings: Any) -> Any:
         self._lua.set_max_memory(MAX_SCRIPT_BYTES)
+        started = time.thread_time()
         try:
             ok, result, exhausted = self._evaluate(bindings)
         except LuaMemoryError:
@@ -60,12 +80,12 @@ class LuaScript:
             ok, result, exhausted = False, str(error).encode(), False
         finally:
             self._lua.set_max_memory(0)
+            self._seconds = time.thread_time() - started
         if exhausted:
-            detail = f"the script used up its {MAX_SCRIPT_OPERATIONS:,} operations"
-            raise Refused(detail, Cause.LIMIT_EXCEEDED)
+            raise over_limit("operations")
         if not ok and b"not enough memory" in result:
             self._lua.gccollect()
-            raise Refused("the script used up its 16 MiB of memory", Cause.LIMIT_EXCEEDED)
+            raise over_limit("memory")
         if not ok:
             raise Refused(result[:1000].decode(errors="replace"), Cause.SCRIPT_FAILED)
         return result
@@ -86,15 +106,14 @@ class LuaScript:
         # A small table can refer to one part so often that its JSON would never end.
         self._room -= 1 + (len(value) if type(value) is bytes else 0)
         if self._room < 0:
-            raise Refused("the script's result is over 1 MiB", Cause.LIMIT_EXCEEDED)
+            raise over_limit("size")
         kind = lua_type(value)
         if kind is None:
             return _text(value) if type(value) is bytes else value
         if kind != "table":
             raise _not_json(f"a {kind}")
         if level > MAX_DEPTH:
-            detail = f"the script's result is over {MAX_DEPTH} levels deep, or contains itself"
-            raise Refused(detail, Cause.LIMIT_EXCEEDED)
+            raise over_limit("depth")
         shape, length = self._classify(value)
         if shape == b"null":
             return None

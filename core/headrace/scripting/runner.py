@@ -12,13 +12,23 @@ from multiprocessing import Pipe
 
 import msgspec
 
-from headrace.messages.limits import MAX_SCRIPT_CPU_SECONDS
-from headrace.messages.refusal import Cause
-from headrace.scripting.contract import Call, Outcome, Program
+from headrace.messages.refusal import Cause, Refused
+from headrace.scripting.contract import RESTART_COST_MS, Call, Outcome, Program, over_limit
 
 _decode_outcomes = msgspec.msgpack.Decoder(list[Outcome]).decode
 _NOT_STARTED = -1
-_CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS)
+# Few enough that other shards get their turn, and that little is sent twice after a stop.
+_MAX_CALLS = 500
+# The exit statuses of native/rhai/src/memory.rs.
+_OVERDRAWN, _WORN_OUT = 71, 72
+_SCRIPTS_FAULT = {
+    -signal.SIGPROF: over_limit("time"),
+    _OVERDRAWN: over_limit("memory"),
+    **{
+        -crash: Refused(f"the script crashed its engine ({crash.name})", Cause.SCRIPT_FAILED)
+        for crash in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)
+    },
+}
 
 
 class _Child:
@@ -50,9 +60,9 @@ class ChildRunner:
 
     def run(self, program: Program, calls: Sequence[Call]) -> list[Outcome]:
         outcomes: list[Outcome] = []
-        while len(outcomes) < len(calls):
+        while calls and not outcomes:
             with self._lock:
-                outcomes += self._run_some(program, calls[len(outcomes) :])
+                outcomes = self._run_some(program, calls[:_MAX_CALLS])
         return outcomes
 
     def close(self) -> None:
@@ -70,17 +80,13 @@ class ChildRunner:
         except (EOFError, ConnectionError):
             self._child = None
         status, culprit = child.close(), child.progress.value
-        if culprit == _NOT_STARTED or status not in (-signal.SIGPROF, *_CRASHES):
+        if culprit == _NOT_STARTED or status not in (_WORN_OUT, *_SCRIPTS_FAULT):
             # Not the script's doing, so no message is blamed: the worker starts over.
             raise ChildProcessError(f"the script process ended with status {status}")
         # Evaluations share nothing, so those before the culprit can simply run again.
         before = self._run_some(program, calls[:culprit]) if culprit else []
-        return [*before, _failure(status)] if len(before) == culprit else before
-
-
-def _failure(status: int) -> Outcome:
-    if status == -signal.SIGPROF:
-        detail = f"the script ran for more than {MAX_SCRIPT_CPU_SECONDS:g} s of CPU time"
-        return Outcome(failure=Cause.LIMIT_EXCEEDED, detail=detail)
-    detail = f"the script crashed its engine ({signal.Signals(-status).name})"
-    return Outcome(failure=Cause.SCRIPT_FAILED, detail=detail)
+        if status == _WORN_OUT or len(before) < culprit or (before and before[-1].cost_ms):
+            return before
+        failure = Outcome.refused(_SCRIPTS_FAULT[status])
+        failure.cost_ms = RESTART_COST_MS
+        return [*before, failure]

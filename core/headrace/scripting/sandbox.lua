@@ -55,7 +55,7 @@ local function compile(source)
   local chunk, problem = load(source, "=script", "t")
   if not chunk then return nil, problem end
   return function(bindings)
-    exhausted, seed = false, bindings.recvMs
+    exhausted, seed = false, bindings.recvMs or 0
     for key in next, NULL do NULL[key] = nil end
     debug.setupvalue(chunk, 1, setmetatable(bindings, globals))
     local ok, result = pcall(function()

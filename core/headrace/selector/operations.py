@@ -12,17 +12,17 @@ _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": ope
 
 
 def negate(value: Json) -> bool | None:
-    return not value if type(value) is bool else None
+    return not value if isinstance(value, bool) else None
 
 
 def combine(values: Iterable[Json], decisive: bool) -> bool | None:
     """True decides an OR, and false an AND. Without it, one unknown makes the result unknown."""
     result: bool | None = not decisive
     for value in values:
-        if value is decisive:
-            return decisive
-        if type(value) is not bool:
+        if not isinstance(value, bool):
             result = None
+        elif value == decisive:
+            return decisive
     return result
 
 

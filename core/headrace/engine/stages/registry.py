@@ -3,18 +3,29 @@
 from collections.abc import Callable
 from typing import Any
 
+from headrace.engine.stages.alarm import AlarmStage
 from headrace.engine.stages.base import Stage, StageContext
 from headrace.engine.stages.count_window import CountWindows
+from headrace.engine.stages.deadband import DeadbandStage
+from headrace.engine.stages.delta import DeltaStage
 from headrace.engine.stages.filter import build_filter
 from headrace.engine.stages.project import ProjectStage
 from headrace.engine.stages.sample import SampleStage
+from headrace.engine.stages.scale import ScaleStage
 from headrace.engine.stages.script import ScriptStage
 from headrace.engine.stages.time_window import TimeWindows
+from headrace.resources.settings import PluginSettings
 from headrace.resources.stages import Aggregate
 
 
 def _build_aggregate(settings: Aggregate, context: StageContext) -> Stage:
     return (CountWindows if isinstance(settings.window, int) else TimeWindows)(settings, context)
+
+
+def _build_plugin(settings: PluginSettings, context: StageContext) -> Stage:
+    from headrace.engine.stages.plugin import PluginStage
+
+    return PluginStage(settings, context)
 
 
 STAGES: dict[str, Callable[[Any, StageContext], Stage]] = {
@@ -23,4 +34,9 @@ STAGES: dict[str, Callable[[Any, StageContext], Stage]] = {
     "aggregate": _build_aggregate,
     "project": ProjectStage,
     "script": ScriptStage,
+    "deadband": DeadbandStage,
+    "scale": ScaleStage,
+    "delta": DeltaStage,
+    "alarm": AlarmStage,
+    "plugin": _build_plugin,
 }

@@ -1,35 +1,64 @@
 """`script`, as a transform or as a filter."""
 
+from collections.abc import Iterator
+
+import msgspec
+
+from headrace.engine.composing import own_envelope
+from headrace.engine.diagnosis import Diagnosed, Trouble
+from headrace.engine.health import SHARE, Health
 from headrace.engine.results import Count
 from headrace.engine.stages.base import Stage, StageContext
+from headrace.engine.stages.signals import SignalCache
 from headrace.messages.decoding import decode
 from headrace.messages.message import Message
-from headrace.messages.refusal import Refused
-from headrace.resources.script import Script
-from headrace.scripting.contract import Call, Program
+from headrace.messages.refusal import Cause, Refused
+from headrace.messages.templates import expand
+from headrace.messages.values import Json, member
+from headrace.resources.script import Script, ScriptOutput, Transform
+from headrace.scripting.contract import Call, Outcome, Program
+
+_OVER_SHARE = (
+    f"the script is slow or hits a limit so often that it takes over {SHARE:.0%} of the time"
+)
 
 
-class ScriptStage(Stage):
+class ScriptStage(Stage, Diagnosed):
     blocks = True
 
     def __init__(self, settings: Script, context: StageContext, as_filter: bool = False) -> None:
         super().__init__(context)
-        constants = {
-            "thingName": context.identity.device,
-            "componentName": context.identity.component_name,
-            "componentFullName": context.identity.component_full_name,
-            "routeId": context.route,
-        }
-        self._program = Program(context.script_engine, settings.source or "", as_filter, constants)
+        assert settings.source is not None, "planning resolves sourceFrom"
+        self._source, self._as_filter = settings.source, as_filter
+        self._health = Health(self)
+        self._output: ScriptOutput | None = None
+        self._cache: SignalCache | None = None
+        if isinstance(settings, Transform):
+            self._output = settings.output
+            self._cache = SignalCache(settings.inputs, context) if settings.inputs else None
+        if self._cache:
+            self.tables += self._cache.tables
+            self.reads, self.next_due = self._cache.reads, self._cache.next_due
+
+    @property
+    def trouble(self) -> Trouble | None:
+        if self._health.over_share:
+            return "ScriptOverShare", f"{_OVER_SHARE}, so messages become dead letters unevaluated"
+        if error := self._health.constant_failure:
+            return "ScriptFailing", f"the script fails on every message: {error}"
+        return None
+
+    @property
+    def failing(self) -> dict[str, str]:
+        return self._cache.arrivals.awaited if self._cache else {}
 
     def process(self, batch: list[Message], now: int) -> list[Message]:
-        if not batch:
-            return batch
-        calls = [Call(message.topic, message.recv_ms, message.payload) for message in batch]
+        signals = [b""] * len(batch)
+        if self._cache:
+            batch = self._cache.process(batch, now)
+            signals, self.next_due = self._cache.bindings, self._cache.next_due
         out = []
-        for message, outcome in zip(
-            batch, self.context.scripts.run(self._program, calls), strict=True
-        ):
+        for message, outcome in self._evaluate(batch, signals):
             try:
                 if outcome.failure:
                     raise Refused(outcome.detail, outcome.failure)
@@ -38,7 +67,54 @@ class ScriptStage(Stage):
                 elif outcome.body is None:
                     out.append(message)
                 else:
-                    out.append(message.with_body(decode(outcome.body)))
+                    out.append(self._result(message, decode(outcome.body)))
+                self._health.succeeded()
             except Refused as refusal:
+                self._health.failed(str(refusal))
                 self.refuse(message, refusal)
         return out
+
+    def _evaluate(
+        self, batch: list[Message], signals: list[bytes]
+    ) -> Iterator[tuple[Message, Outcome]]:
+        """The runner stops at each cost, so it never evaluates what the share would refuse."""
+        calls = [
+            Call(each.topic, each.recv_ms, each.payload, seen)
+            for each, seen in zip(batch, signals, strict=True)
+        ]
+        done = 0
+        while done < len(batch):
+            if not self._health.admits(batch[done].log_ms):
+                refusal = Refused(f"not evaluated: {_OVER_SHARE}", Cause.LIMIT_EXCEEDED)
+                self.refuse(batch[done], refusal)
+                done += 1
+                continue
+            for outcome in self.context.scripts.run(self._program(), calls[done:]):
+                self._health.charge(outcome.cost_ms, batch[done].log_ms)
+                yield batch[done], outcome
+                done += 1
+
+    def _program(self) -> Program:
+        context = self.context
+        constants = {
+            "thingName": context.identity.device,
+            "componentName": context.identity.component_name,
+            "componentFullName": context.identity.component_full_name,
+            "routeId": context.route,
+        }
+        return Program(context.script_engine, self._source, self._as_filter, constants)
+
+    def _result(self, trigger: Message, body: Json) -> Message:
+        if self._output is None:
+            return trigger.with_body(body)
+        envelope = own_envelope(
+            self.context,
+            self._output.name,
+            body,
+            trigger.log_ms,
+            [trigger.topic, self._health.next_serial()],
+            correlation_id=member(trigger.envelope(), "header", "uuid"),
+            version=self._output.version,
+        )
+        topic = expand(self._output.topic, self.context.identity.placeholders)
+        return msgspec.structs.replace(trigger.with_value(envelope), topic=topic)

@@ -1,0 +1,66 @@
+"""Names what an edgecommons document says that its translation does not."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from headrace.messages.values import member
+from headrace.resources.base import Mistake
+from headrace.resources.problems import FieldPath
+
+_LOG_IS_QUEUE = "none is needed: the bus is the queue, and loss by retention is reported"
+_OF_STREAMS = {
+    "buffer": _LOG_IS_QUEUE,
+    "batch": "none is needed: each writer sizes its own batches",
+    "delivery": "none is needed: a write is retried until it succeeds or is a dead letter",
+}
+_CARRIED_PROPERTIES = ("compression.", "sasl.", "security.protocol")
+_CARRIED: dict[FieldPath, set[str]] = {
+    (): {"component", "streaming", "tags"},
+    ("component",): {"instances", "global"},
+    ("component", "global"): {"defaults"},
+    ("component", "global", "defaults"): {"key", "target", "scriptEngine", "scriptsDir"},
+    ("streaming",): {"streams"},
+}
+
+
+def leftovers(document: Any) -> Iterator[Mistake]:
+    for at, carried in _CARRIED.items():
+        for key in _keys(member(document, *map(str, at))):
+            if key not in carried:
+                yield _left((*at, key), "see whether the installation needs a setting like it")
+    for index, route in enumerate(_items(member(document, "component", "instances"))):
+        yield from _of_route(route, ("component", "instances", index))
+    for index, stream in enumerate(_items(member(document, "streaming", "streams"))):
+        yield from _of_stream(stream, ("streaming", "streams", index))
+
+
+def _of_route(route: Any, at: FieldPath) -> Iterator[Mistake]:
+    if "maxQueue" in _keys(route):
+        yield _left((*at, "maxQueue"), _LOG_IS_QUEUE)
+    if member(route, "publish", "qos") not in (None, "atLeastOnce"):
+        yield _left((*at, "publish", "qos"), "set qos: 0 on the mqtt Destination")
+
+
+def _of_stream(stream: Any, at: FieldPath) -> Iterator[Mistake]:
+    for key in _keys(stream):
+        if key not in ("name", "sink"):
+            yield _left((*at, key), _OF_STREAMS.get(key, "check its spelling"))
+    for name in _keys(member(stream, "sink", "properties")):
+        place = (*at, "sink", "properties", name)
+        if name == "sasl.password":
+            remedy = "move it to a Secret, and use passwordFrom"
+            yield Mistake("this is written out as plain text", remedy, place, "NotCarriedOver")
+        elif not str(name).startswith(_CARRIED_PROPERTIES):
+            yield _left(place, "none is needed: the writer tunes its own client")
+
+
+def _left(at: FieldPath, remedy: str) -> Mistake:
+    return Mistake("not carried over", remedy, at, "NotCarriedOver")
+
+
+def _keys(value: Any) -> list[str]:
+    return list(value) if isinstance(value, dict) else []
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

@@ -1,0 +1,110 @@
+"""Builds a Route's stages, and finds those that carry on from the plan before."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import msgspec
+
+from headrace.engine.results import Results
+from headrace.engine.stages.base import Stage, StageContext
+from headrace.engine.stages.fan_in import FanInStage
+from headrace.engine.stages.registry import STAGES
+from headrace.engine.stages.select import SelectStage
+from headrace.engine.state import Saved
+from headrace.resources.identity import Identity
+from headrace.resources.route import Input, RouteSpec
+from headrace.resources.stages import Pipeline
+from headrace.scripting.contract import ScriptRunner
+
+
+@dataclass
+class Environment:
+    identity: Identity
+    scripts: ScriptRunner
+    results: Results
+    saved: Saved
+    running: Mapping[str, Stage]
+    """Stages of the plan before, by id. One that is unchanged carries on with its state."""
+
+
+class Assembly:
+    def __init__(self, name: str, spec: RouteSpec, environment: Environment) -> None:
+        self._name, self._spec, self._environment = name, spec, environment
+        self._seen: Counter[bytes] = Counter()
+        self.stages: dict[str, Stage] = {}
+
+    def input(self, declared: Input) -> list[Stage]:
+        # An only input has no name in its stages' ids, so its filters can be edited freely.
+        place = ["input", declared.label if len(self._spec.all_inputs) > 1 else ""]
+        selectors = [
+            self._stage("selector", place, text, (), partial(SelectStage, text))
+            for text in filter(None, [declared.selector])
+        ]
+        return selectors + self.pipeline(declared.pipeline, place)
+
+    def junction(self) -> Stage | None:
+        spec, inputs = self._spec, self._spec.all_inputs
+        if spec.fan_in:
+            settings = [spec.fan_in.as_written(), {e.label: e.contribution for e in inputs}]
+            build = partial(FanInStage, spec.fan_in, inputs)
+            return self._stage("fanIn", "fanIn", settings, spec.fan_in.by, build)
+        if spec.forwarder:
+            from headrace.engine.forwarding.stage import ForwarderStage
+
+            labels = [each.label for each in inputs]
+            written = [spec.forwarder.as_written(), labels]
+            start = partial(ForwarderStage, spec.forwarder, labels)
+            stage = self._stage("forwarder", "forwarder", written, spec.key, start)
+            assert isinstance(stage, ForwarderStage)
+            stage.outputs = list(dict.fromkeys(each.label for each in spec.outputs))
+            return stage
+        return None
+
+    def pipeline(self, pipeline: Pipeline, place: object) -> list[Stage]:
+        return [
+            self._stage(
+                each.name,
+                place,
+                each.as_written(),
+                each.settings.key(self._spec.key) or (),
+                partial(STAGES[each.name], each.settings),
+            )
+            for each in pipeline
+        ]
+
+    def _stage(
+        self,
+        name: str,
+        place: object,
+        settings: object,
+        key: Collection[str],
+        build: Callable[[StageContext], Stage],
+    ) -> Stage:
+        shared = self._environment
+        context = StageContext(
+            id=self._stage_id([self._name, place, settings, key]),
+            name=name,
+            route=self._name,
+            key=tuple(key),
+            script_engine=self._spec.script_engine,
+            identity=shared.identity,
+            scripts=shared.scripts,
+            results=shared.results,
+            saved=shared.saved,
+        )
+        stage = shared.running.get(context.id)
+        if stage is None or not stage.tables:
+            stage = build(context)
+        # The identity or the script engine may have changed around a stage that carries on.
+        stage.context = context
+        self.stages[context.id] = stage
+        return stage
+
+    def _stage_id(self, description: object) -> str:
+        """Not by index, so that adding a stage does not disturb the ones after it."""
+        text = msgspec.json.encode(description, order="sorted")
+        self._seen[text] += 1
+        return f"{hashlib.sha256(text).hexdigest()[:16]}.{self._seen[text]}"

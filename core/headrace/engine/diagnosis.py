@@ -1,0 +1,39 @@
+"""What a stage can add to its Route's status."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from headrace.engine.stages.base import Stage
+from headrace.engine.state import Table
+
+Trouble: TypeAlias = tuple[str, str]
+"""A reason in CamelCase, and a message."""
+
+
+class Diagnosed:
+    """For stages that can be broken, or kept waiting."""
+
+    @property
+    def trouble(self) -> Trouble | None:
+        return None
+
+    @property
+    def failing(self) -> dict[str, str]:
+        return {}
+
+
+class Arrivals:
+    """Which of a stage's named inputs have ever had a message."""
+
+    def __init__(self, stage: Stage, names: Iterable[str]) -> None:
+        self._names = list(names)
+        self._seen: Table[str, bool] = stage.table("arrivals", str, bool)
+
+    def note(self, name: str) -> None:
+        if name not in self._seen.rows:
+            self._seen.put(name, True)
+
+    @property
+    def awaited(self) -> dict[str, str]:
+        missing = [name for name in self._names if name not in self._seen.rows]
+        return {f"input {name}": "it has never arrived" for name in missing}

@@ -1,0 +1,1 @@
+"""Runs a forwarder, and keeps what it holds as state."""

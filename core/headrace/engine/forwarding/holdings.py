@@ -1,0 +1,97 @@
+"""What a forwarder holds between calls: waiting messages, the latest ones, and its own state."""
+
+from collections import defaultdict, deque
+from typing import TypeAlias
+
+import msgspec
+
+from headrace.engine.stages.base import Stage
+from headrace.engine.state import Table
+from headrace.messages.limits import IDLE_KEY_MS, MAX_KEY_CHARACTERS, MAX_LIVE_KEYS
+from headrace.messages.message import Message
+from headrace.messages.refusal import Cause, Refused
+
+Port: TypeAlias = tuple[str, str]
+"""A tenant and an input's name."""
+
+
+class Held(msgspec.Struct, array_like=True, gc=False):
+    """Stored as an array: new fields go last, with a default."""
+
+    serial: int
+    key: tuple[str, ...]
+    topic: str
+    recv_ms: int
+    log_ms: int
+    payload: bytes
+    derived: bool
+
+    @classmethod
+    def of(cls, message: Message, key: tuple[str, ...], serial: int) -> "Held":
+        changed = message.derived or message.received is not None
+        times = message.recv_ms, message.log_ms
+        return cls(serial, key, message.topic, *times, message.payload, changed)
+
+    def message(self, tenant: str) -> Message:
+        return Message(self.topic, tenant, self.recv_ms, self.payload, derived=self.derived)
+
+
+class Holdings:
+    """One row for each message and each entry of state, so that a call rewrites little."""
+
+    def __init__(self, stage: Stage) -> None:
+        self._waiting: Table[tuple[Port, int], Held] = stage.table(
+            "waiting", tuple[Port, int], Held
+        )
+        self._latest: Table[tuple[Port, tuple[str, ...]], Held] = stage.table(
+            "latest", tuple[Port, tuple[str, ...]], Held
+        )
+        self._state: Table[tuple[str, str], bytes] = stage.table("state", tuple[str, str], bytes)
+        self.waiting: defaultdict[Port, deque[Held]] = defaultdict(deque)
+        self.latest: defaultdict[Port, dict[tuple[str, ...], Held]] = defaultdict(dict)
+        self.state: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
+        for (port, _), held in sorted(self._waiting.rows.items()):
+            self.waiting[port].append(held)
+        for (port, key), held in sorted(self._latest.rows.items(), key=lambda row: row[1].serial):
+            self.latest[port][key] = held
+        for (tenant, name), value in self._state.rows.items():
+            self.state[tenant][name] = value
+
+    def require_room(self, port: Port, key: tuple[str, ...]) -> None:
+        if sum(map(len, key)) > MAX_KEY_CHARACTERS:
+            detail = f"the key is longer than {MAX_KEY_CHARACTERS:,} characters"
+            raise Refused(detail, Cause.LIMIT_EXCEEDED)
+        if len(self._latest.rows) >= MAX_LIVE_KEYS and key not in self.latest[port]:
+            raise Refused(f"the stage holds {MAX_LIVE_KEYS:,} keys already", Cause.LIMIT_EXCEEDED)
+
+    def remember(self, port: Port, held: Held) -> None:
+        latest = self.latest[port]
+        latest.pop(held.key, None)
+        latest[held.key] = held
+        self._latest.put((port, held.key), held)
+
+    def forget_idle(self, port: Port, now: int) -> None:
+        """The newest stays however old it is: a switch may not move for months."""
+        latest = self.latest[port]
+        while len(latest) > 1 and (old := next(iter(latest.values()))).log_ms < now - IDLE_KEY_MS:
+            del latest[old.key]
+            self._latest.pop((port, old.key))
+
+    def enqueue(self, port: Port, held: Held) -> None:
+        self.waiting[port].append(held)
+        self._waiting.put((port, held.serial), held)
+
+    def dequeue(self, port: Port, *, leaving: int = 0) -> list[Held]:
+        queue = self.waiting[port]
+        serials = [queue.popleft().serial for _ in range(len(queue) - leaving)]
+        return [self._waiting.pop((port, serial)) for serial in serials]
+
+    def store(self, tenant: str, name: str, value: bytes | None) -> None:
+        if value == self.state[tenant].get(name):
+            return
+        if value is None:
+            del self.state[tenant][name]
+            self._state.pop((tenant, name))
+        else:
+            self.state[tenant][name] = value
+            self._state.put((tenant, name), value)

@@ -1,0 +1,223 @@
+"""Calls a forwarder for each message and each period, one tenant at a time."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import msgspec
+
+from headrace.engine.composing import derived, own_envelope, own_topic
+from headrace.engine.diagnosis import Arrivals, Diagnosed, Trouble
+from headrace.engine.forwarding.call import Call
+from headrace.engine.forwarding.holdings import Held, Holdings
+from headrace.engine.health import Health
+from headrace.engine.labels import label_of, labelled
+from headrace.engine.loading import as_trouble, load_forwarder
+from headrace.engine.plugins import Forwarder, Received
+from headrace.engine.results import Count
+from headrace.engine.stages.base import StageContext
+from headrace.engine.stages.keyed import TIMER_ORDER, Entry, KeyedStage
+from headrace.messages.decoding import check_limits
+from headrace.messages.message import MAX_TIME_MS, Message
+from headrace.messages.paths import Key, key_reader, reads_of
+from headrace.messages.refusal import Cause, Refused
+from headrace.messages.values import Json
+from headrace.resources.base import Mistake, duration_ms
+from headrace.resources.junction import ForwarderSettings
+
+# Bounds what one gap in the log can make at once. The next message starts the periods again.
+MAX_IDLE_PERIODS = 100_000
+
+
+class Session(Entry):
+    """One tenant's run of the forwarder."""
+
+    period_ms: int | None = None
+    started: bool = False
+    inputs: list[str] = msgspec.field(default_factory=list)
+    outputs: list[str] = msgspec.field(default_factory=list)
+    """Those that the forwarder has been told of."""
+    read: set[str] = msgspec.field(default_factory=set)
+    """Inputs whose latest messages it has read, and so may never take."""
+    serial: int = 0
+    idle_periods: int = 0
+
+
+class ForwarderStage(KeyedStage[Session], Diagnosed):
+    entry_type = Session
+    absorbs = Count.FOLDED
+    blocks = True
+
+    def __init__(
+        self, settings: ForwarderSettings, inputs: list[str], context: StageContext
+    ) -> None:
+        super().__init__(replace(context, key=()))
+        self.reads, self._message_key = reads_of(context.key), key_reader(context.key)
+        self.outputs: list[str] = []
+        """Set by the Route, whose outputs can change while the forwarder carries on."""
+        self._settings, self._inputs = settings, inputs
+        self._holdings, self._health = Holdings(self), Health(self)
+        self._arrivals = Arrivals(self, inputs)
+        self._broken: Trouble | None = None
+        try:
+            self._forwarder = load_forwarder(settings, inputs)
+        except Mistake as mistake:
+            self._forwarder, self._broken = Forwarder(None), as_trouble(mistake)
+
+    @property
+    def trouble(self) -> Trouble | None:
+        if not self._broken and (error := self._health.constant_failure):
+            return "PluginFailing", f"{self._settings.name} fails at every call: {error}"
+        return self._broken
+
+    @property
+    def failing(self) -> dict[str, str]:
+        return self._arrivals.awaited
+
+    def create(self, message: Message) -> Session:
+        period = self._settings.period
+        return Session(due=MAX_TIME_MS, period_ms=duration_ms(period) if period else None)
+
+    def accept(self, key: Key, entry: Session, message: Message, out: list[Message]) -> bool:
+        if self._broken:
+            raise Refused(self._broken[1], Cause.STAGE_FAILED)
+        name, call = label_of(message), self._call(key, entry, message.log_ms)
+        held = Held.of(message, self._message_key(message)[1:], entry.serial)
+        self._holdings.require_room((call.tenant, name), held.key)
+        # Decoded now, so that a fault in it is not blamed on whichever call reads it later.
+        message.envelope()
+        self._arrivals.note(name)
+        entry.serial, entry.idle_periods = entry.serial + 1, 0
+
+        def work() -> None:
+            self._announce(entry, call, name)
+            call.arriving = {name: held}
+            if self._settings.on_data:
+                self._forwarder.on_data(call, name)
+
+        written = self._attempt(entry, call, work, message.order, message)
+        if written is None:
+            return False
+        out += written
+        entry.started, entry.outputs = True, list(self.outputs)
+        entry.inputs = sorted({*entry.inputs, name})
+        self._hold(entry, call, name, held)
+        self._set_due(entry, message.log_ms)
+        return True
+
+    def wake(self, key: Key, entry: Session, out: list[Message]) -> bool:
+        call = self._call(key, entry, entry.due)
+        out += self._attempt(entry, call, lambda: self._forwarder.on_period(call)) or []
+        entry.idle_periods += 1
+        self._set_due(entry, call.now_ms)
+        return call.now_ms < MAX_TIME_MS
+
+    def flush(self, now: int, *, retiring: bool) -> list[Message]:
+        entries = sorted(self.entries.rows.items()) if retiring else []
+        return [each for key, entry in entries for each in self._stop(key, entry, now)]
+
+    def _stop(self, key: Key, entry: Session, now: int) -> list[Message]:
+        if not entry.started:
+            return []
+        call = self._call(key, entry, now)
+        written = self._attempt(entry, call, lambda: self._forwarder.on_stop(call))
+        for name in self._inputs:
+            self._shed(entry, call.tenant, name, 0, "the forwarder stopped without taking this")
+        return written or []
+
+    def _call(self, key: Key, entry: Session, now: int) -> Call:
+        for name in self._inputs:
+            self._holdings.forget_idle((key[0], name), now)
+        inputs, outputs = tuple(self._inputs), tuple(self.outputs)
+        return Call(self._holdings, key[0], now, entry.period_ms, inputs, outputs)
+
+    def _announce(self, entry: Session, call: Call, input_name: str) -> None:
+        if not entry.started:
+            self._forwarder.on_start(call)
+        for name in self.outputs:
+            if name not in entry.outputs:
+                self._forwarder.on_output_available(call, name)
+        if input_name not in entry.inputs:
+            self._forwarder.on_input_available(call, input_name)
+
+    def _attempt(
+        self,
+        entry: Session,
+        call: Call,
+        work: Callable[[], None],
+        order: int = TIMER_ORDER,
+        cause: Message | None = None,
+    ) -> list[Message] | None:
+        """What the call wrote, or None if it failed."""
+        try:
+            work()
+            period, changes = call.period_ms, call.draft.changes()
+            if period is not None and (type(period) is not int or not 0 < period < MAX_TIME_MS):
+                raise ValueError("period_ms must be None, or a whole number above zero")
+            written: list[Message] = [
+                labelled(self._message(entry, call, body, like, order), output)
+                for output, body, like in call.written
+            ]
+        except Exception as error:
+            self._blame(call, error, cause)
+            return None
+        for name in call.taken:
+            self._holdings.dequeue((call.tenant, name))
+        for name, value in changes.items():
+            self._holdings.store(call.tenant, name, value)
+        entry.period_ms, entry.read = period, entry.read | call.read
+        # A hook that the forwarder has not written proves nothing by succeeding.
+        if self._overrides(cause):
+            self._health.succeeded()
+        return written
+
+    def _overrides(self, cause: Message | None) -> bool:
+        hook = "on_data" if cause else "on_period"
+        is_called = self._settings.on_data or not cause
+        return is_called and getattr(type(self._forwarder), hook) is not getattr(Forwarder, hook)
+
+    def _blame(self, call: Call, error: Exception, cause: Message | None) -> None:
+        """What the call took goes too: if it stayed, it might fail every later call."""
+        self._health.failed(f"{type(error).__name__}: {error}")
+        taken = [
+            each for name in call.taken for each in self._holdings.dequeue((call.tenant, name))
+        ]
+        letters = [each.message(call.tenant) for each in taken] + ([cause] if cause else [])
+        topic = own_topic(self.context, "forwarded")
+        stand_in = derived({"body": None}, topic, call.tenant, call.now_ms, call.now_ms, 0)
+        for letter in letters or [stand_in]:
+            self.refuse(letter, error)
+
+    def _message(
+        self, entry: Session, call: Call, body: Json, like: Received | None, order: int
+    ) -> Message:
+        entry.serial += 1
+        now = call.now_ms
+        if like:
+            model = like.message.with_body(body)
+            message = msgspec.structs.replace(
+                model, tenant=call.tenant, log_ms=now, order=order, received=None, derived=True
+            )
+        else:
+            envelope = own_envelope(
+                self.context, "Forwarded", body, now, [call.tenant, entry.serial]
+            )
+            topic = own_topic(self.context, "forwarded")
+            message = derived(envelope, topic, call.tenant, now, now, order)
+        check_limits(message.payload)
+        return message
+
+    def _hold(self, entry: Session, call: Call, name: str, held: Held) -> None:
+        most = self._forwarder.max_waiting
+        self._holdings.remember((call.tenant, name), held)
+        if most and not call.took_arrival:
+            self._holdings.enqueue((call.tenant, name), held)
+            self._shed(entry, call.tenant, name, most, f"over {most:,} messages wait untaken")
+
+    def _shed(self, entry: Session, tenant: str, name: str, leaving: int, why: str) -> None:
+        for held in self._holdings.dequeue((tenant, name), leaving=leaving):
+            if name not in entry.read:
+                self.refuse(held.message(tenant), Refused(f"{name}: {why}", Cause.LIMIT_EXCEEDED))
+
+    def _set_due(self, entry: Session, now: int) -> None:
+        period = entry.period_ms if entry.idle_periods < MAX_IDLE_PERIODS else None
+        entry.due = now - now % period + period if period else MAX_TIME_MS

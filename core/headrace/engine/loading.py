@@ -1,0 +1,70 @@
+"""Finds stage plugins and forwarders, and gives them their properties."""
+
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from headrace.connectors import loading
+from headrace.engine.plugins import Forwarder, Plugin, StagePlugin
+from headrace.resources.base import Mistake, Model, duration_ms
+from headrace.resources.junction import ForwarderSettings
+from headrace.resources.problems import field_text
+from headrace.resources.settings import PluginSettings
+from headrace.resources.validation import validate
+
+STAGES, FORWARDERS = "headrace.stages", "headrace.forwarders"
+NOT_LOADED, MISCONFIGURED = "PluginNotLoaded", "InvalidProperties"
+P = TypeVar("P", bound=Plugin)
+
+
+def load_stage_plugin(settings: PluginSettings) -> StagePlugin:
+    """Raises a `Mistake`, whatever the plugin does."""
+    return _load(STAGES, StagePlugin, settings)  # type: ignore[type-abstract]
+
+
+def load_forwarder(settings: ForwarderSettings, inputs: list[str]) -> Forwarder:
+    """Raises a `Mistake`, whatever the plugin does."""
+    forwarder = _load(FORWARDERS, Forwarder, settings)
+    period_ms = duration_ms(settings.period) if settings.period else None
+    try:
+        if period_ms is None and not settings.on_data:
+            raise ValueError("with onData false and no period it would never be called")
+        forwarder.check(inputs, period_ms, settings.on_data)
+    except Exception as error:
+        message = f"{settings.name} cannot work here: {error}"
+        raise Mistake(message, "correct the forwarder's settings", reason=MISCONFIGURED) from error
+    return forwarder
+
+
+def as_trouble(mistake: Mistake) -> tuple[str, str]:
+    summary = f"{mistake}. Fix: {mistake.remedy}"
+    return mistake.reason, ": ".join(filter(None, (field_text(mistake.at), summary)))
+
+
+def _load(group: str, base: type[P], settings: PluginSettings) -> P:
+    try:
+        found = loading.load(group, settings.name)
+        if not isinstance(found, type) or not issubclass(found, base):
+            raise TypeError(f"it is no subclass of headrace.{base.__name__}")
+        return found(_properties(found, settings))
+    except Mistake:
+        raise
+    except Exception as error:
+        message = f"{settings.name} cannot be loaded: {error}"
+        remedy = "correct the name, or install its package where the Route runs"
+        raise Mistake(message, remedy, ("name",), NOT_LOADED) from error
+
+
+def _properties(plugin: type[Plugin], settings: PluginSettings) -> object:
+    model = plugin.Properties
+    if issubclass(model, Model):
+        if not isinstance(checked := validate(model, settings.properties), list):
+            return checked
+        mistake = checked[0]
+    else:
+        try:
+            return model.model_validate(settings.properties)
+        except ValidationError as error:
+            first = error.errors()[0]
+            mistake = Mistake(first["msg"], f"see what {settings.name} takes", first["loc"])
+    raise Mistake(str(mistake), mistake.remedy, ("properties", *mistake.at), MISCONFIGURED)

@@ -1,0 +1,65 @@
+"""`delta`: the increments or the rate of a counter."""
+
+import msgspec
+
+from headrace.engine.results import Count
+from headrace.engine.stages.base import StageContext
+from headrace.engine.stages.keyed import Entry, KeyedStage
+from headrace.engine.stages.readings import Readings, number_of, one_series, source_time
+from headrace.messages.decoding import decode
+from headrace.messages.limits import IDLE_KEY_MS
+from headrace.messages.message import Message
+from headrace.messages.paths import Key
+from headrace.resources.base import duration_ms
+from headrace.resources.conditioning import Delta
+
+
+class Baseline(Entry):
+    value: bytes = b""
+    """As JSON, because state is MessagePack, which has no integers beyond 64 bits."""
+    time_ms: int = 0
+
+
+class DeltaStage(KeyedStage[Baseline]):
+    entry_type = Baseline
+    absorbs = Count.FOLDED
+
+    def __init__(self, settings: Delta, context: StageContext) -> None:
+        super().__init__(context)
+        self._settings = settings
+        self._per_ms = duration_ms(settings.per) if settings.per else None
+        rollover = settings.rollover
+        self._rollover = int(rollover) if rollover and rollover == int(rollover) else rollover
+
+    def create(self, message: Message) -> Baseline:
+        return Baseline()
+
+    def accept(self, key: Key, entry: Baseline, message: Message, out: list[Message]) -> bool:
+        readings, kept = Readings(message, self._settings.value), []
+        # A bad reading is often a zero, which would pass for a reset and then for a leap.
+        usable = [(each, number_of(each.value)) for each in one_series(readings) if each.is_usable]
+        for reading, number in usable:
+            time_ms = message.recv_ms
+            if self._settings.time == "source":
+                time_ms = source_time(reading.sample, time_ms)
+            elapsed = time_ms - entry.time_ms
+            if entry.value and self._per_ms and elapsed == 0:
+                # The baseline stays, so this change is part of the next rate.
+                continue
+            if entry.value and (not self._per_ms or elapsed > 0):
+                change = self._change(decode(entry.value), number)
+                reading.replace(change * self._per_ms / elapsed if self._per_ms else change)
+                kept.append(reading)
+            entry.value, entry.time_ms = msgspec.json.encode(number), time_ms
+        entry.due = message.log_ms + IDLE_KEY_MS
+        if kept:
+            out.append(readings.message(kept))
+        return not kept
+
+    def _change(self, before: float, now: float) -> float:
+        if now >= before or not self._settings.counter:
+            return now - before
+        if self._rollover and 0 <= (wrapped := now - before + self._rollover) < self._rollover / 2:
+            return wrapped
+        # A reset: all that it shows has been counted since.
+        return max(now, 0)

@@ -1,0 +1,47 @@
+"""`plugin`: a transformation from another Python package."""
+
+import msgspec
+
+from headrace.engine.diagnosis import Diagnosed, Trouble
+from headrace.engine.health import Health
+from headrace.engine.loading import as_trouble, load_stage_plugin
+from headrace.engine.plugins import Received, StagePlugin
+from headrace.engine.stages.base import StageContext, StatelessStage
+from headrace.messages.decoding import decode
+from headrace.messages.message import Message
+from headrace.messages.refusal import Cause, Refused
+from headrace.resources.base import Mistake
+from headrace.resources.settings import PluginSettings
+
+
+class PluginStage(StatelessStage, Diagnosed):
+    blocks = True
+
+    def __init__(self, settings: PluginSettings, context: StageContext) -> None:
+        super().__init__(context)
+        self._name, self._health = settings.name, Health(self)
+        self._plugin: StagePlugin | Trouble
+        try:
+            self._plugin = load_stage_plugin(settings)
+        except Mistake as mistake:
+            self._plugin = as_trouble(mistake)
+
+    @property
+    def trouble(self) -> Trouble | None:
+        if isinstance(self._plugin, tuple):
+            return self._plugin
+        error = self._health.constant_failure
+        return ("PluginFailing", f"{self._name} fails on every message: {error}") if error else None
+
+    def apply(self, message: Message) -> Message | None:
+        if isinstance(self._plugin, tuple):
+            raise Refused(self._plugin[1], Cause.STAGE_FAILED)
+        try:
+            body = self._plugin.transform(Received(message))
+            # Through JSON, so that later stages see what the next Route would.
+            result = None if body is None else message.with_body(decode(msgspec.json.encode(body)))
+        except Exception as error:
+            self._health.failed(f"{type(error).__name__}: {error}")
+            raise
+        self._health.succeeded()
+        return result

@@ -1,0 +1,1 @@
+"""The built-in forwarders. They use only what any plugin can."""

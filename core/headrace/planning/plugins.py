@@ -1,0 +1,38 @@
+"""Checks the properties of those plugins that are installed where planning runs."""
+
+from collections.abc import Iterator
+
+from headrace.resources.base import Mistake
+from headrace.resources.problems import FieldPath
+from headrace.resources.route import RouteSpec
+from headrace.resources.settings import PluginSettings
+
+
+def plugin_mistakes(route: RouteSpec) -> Iterator[Mistake]:
+    """A plugin that is not here may be in the worker's image, so the worker reports on it."""
+    for at, settings in _plugins(route):
+        from headrace.engine.loading import NOT_LOADED, load_forwarder, load_stage_plugin
+
+        try:
+            if route.forwarder and settings is route.forwarder:
+                load_forwarder(route.forwarder, [each.label for each in route.all_inputs])
+            else:
+                load_stage_plugin(settings)
+        except Mistake as mistake:
+            if mistake.reason != NOT_LOADED:
+                mistake.at = (*at, *mistake.at)
+                yield mistake
+
+
+def _plugins(route: RouteSpec) -> Iterator[tuple[FieldPath, PluginSettings]]:
+    if route.forwarder:
+        yield ("forwarder",), route.forwarder
+    pipelines = [
+        *[(("inputs", index), each.pipeline) for index, each in enumerate(route.all_inputs)],
+        ((), route.pipeline),
+        *[(("outputs", index), each.pipeline) for index, each in enumerate(route.outputs)],
+    ]
+    for at, pipeline in pipelines:
+        for index, stage in enumerate(pipeline):
+            if stage.plugin:
+                yield (*at, "pipeline", index, "plugin"), stage.plugin
