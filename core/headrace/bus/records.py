@@ -9,10 +9,10 @@ from headrace.engine.results import DeadLetter
 from headrace.messages.limits import MIB
 from headrace.messages.message import DEFAULT_TENANT, MAX_TIME_MS, Message
 from headrace.messages.refusal import Cause, Refused
-from headrace.messages.topics import topic_fault
+from headrace.messages.topics import CONTROL_TOPIC, topic_fault
 
 TENANT, RECV_MS, ORIGIN, NUMBER, MARKER = "tenant", "recvMs", "origin", "number", "plan"
-CONTROL_KEY = b"$headrace"
+CONTROL_KEY = CONTROL_TOPIC.encode()
 """A tick lets log time pass. With a `plan` header it is a marker: switch to that version here."""
 
 # With its key and headers, a dead letter must fit in a record of 4 MiB.
@@ -78,7 +78,9 @@ def read_message(record: Record, headers: dict[str, bytes], log_ms: int, order: 
         ) from None
     if not 0 <= recv_ms <= MAX_TIME_MS:
         raise _invalid("recvMs must be a Unix time in milliseconds")
-    return Message(_topic(record.key), tenant, recv_ms, record.value or b"", origin, log_ms, order)
+    return Message(
+        read_topic(record.key), tenant, recv_ms, record.value or b"", origin, log_ms, order
+    )
 
 
 def salvage(record: Record) -> Message:
@@ -100,7 +102,7 @@ def _text(raw: bytes) -> str:
 
 
 @lru_cache(maxsize=250_000)
-def _topic(key: bytes | None) -> str:
+def read_topic(key: bytes | None) -> str:
     try:
         topic = (key or b"").decode()
     except UnicodeDecodeError:

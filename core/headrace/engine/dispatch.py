@@ -1,7 +1,6 @@
 """Decodes each message once and hands it to every Route that subscribes to it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
 
 import msgspec
 
@@ -17,9 +16,11 @@ from headrace.resources.route import RouteSpec
 
 _CACHED_MATCHES = 250_000
 _FROM_A_ROUTE = subject(ROUTE, "")
+# A dead letter that is sent again goes only to the Route that refused it.
+_FOR_ONE_ROUTE = "Replay/"
 
 
-class _Match(NamedTuple):
+class _Match(msgspec.Struct, gc=False):
     inboxes: tuple[list[Message], ...]
     decode: Callable[[bytes], Json]
     routes: tuple[RunningRoute, ...]
@@ -52,18 +53,19 @@ class Dispatcher:
         matches = self._matches
         for message in batch:
             match = matches.get((message.topic, message.tenant, message.origin))
-            inboxes, decode, _, _ = match = match or self._match(message)
-            if not inboxes:
+            if match is None:
+                match = self._match(message)
+            if not match.inboxes:
                 self._pass_by(message, match)
                 continue
             try:
                 check_limits(message.payload)
-                view = decode(message.payload)
-                message.view = view if type(view) is dict and "body" in view else message.envelope()
+                view = match.decode(message.payload)
+                message.view = view if "body" in view else message.envelope()
             except (Refused, msgspec.DecodeError, RecursionError, ValueError):
                 if not self._decode_whole(message, match):
                     continue
-            for inbox in inboxes:
+            for inbox in match.inboxes:
                 inbox.append(message)
 
     def _pass_by(self, message: Message, match: _Match) -> None:
@@ -96,12 +98,14 @@ class Dispatcher:
     def _match(self, message: Message) -> _Match:
         if message.origin.startswith(_FROM_A_ROUTE):
             # The self-echo guard. The Route has counted its output already.
-            match = self._build(())._replace(unrouted=False)
+            match = msgspec.structs.replace(self._build(()), unrouted=False)
         else:
+            is_replay = message.origin.startswith(_FOR_ONE_ROUTE)
+            only = message.origin.removeprefix(_FOR_ONE_ROUTE) if is_replay else None
             inputs = tuple(
                 (name, index)
                 for name, index in self._filters.match(message.topic)
-                if self._specs[name].tenant in (None, message.tenant)
+                if self._specs[name].tenant in (None, message.tenant) and only in (None, name)
             )
             match = self._shared.get(inputs) or self._shared.setdefault(inputs, self._build(inputs))
         if len(self._matches) >= _CACHED_MATCHES:

@@ -16,7 +16,6 @@ Steps: TypeAlias = tuple[str, ...]
 
 _decode_all = msgspec.json.Decoder().decode
 _skip_all = msgspec.json.Decoder(msgspec.Raw).decode
-_ALL_BUT_OPENERS = bytes(byte for byte in range(256) if byte not in b"[{")
 
 
 def is_envelope(value: Json) -> bool:
@@ -40,8 +39,9 @@ def check_limits(payload: bytes) -> None:
         raise Refused(detail, Cause.LIMIT_EXCEEDED)
     if not payload.isascii():
         _parse(bytes.decode, payload)
-    may_be_deep = len(payload.translate(None, _ALL_BUT_OPENERS)) > MAX_DEPTH
-    if may_be_deep and depth(decode(payload)) > MAX_DEPTH:
+    # `replace` is the quickest way that Python has to count a byte.
+    openers = 2 * len(payload) - len(payload.replace(b"{", b"")) - len(payload.replace(b"[", b""))
+    if openers > MAX_DEPTH and depth(decode(payload)) > MAX_DEPTH:
         raise _too_deep()
 
 

@@ -8,6 +8,7 @@ from headrace.messages.limits import MAX_TOPIC_BYTES
 
 T = TypeVar("T")
 
+CONTROL_TOPIC = "$headrace"
 RESERVED_CLASSES = frozenset({"state", "metric", "cfg", "log"})
 CLASSES = RESERVED_CLASSES | {"data", "evt", "cmd", "app"}
 _UNSAFE_IN_LEVEL = re.compile(r"[/\\+#\x00-\x1f\x7f-\x9f]|\.\.")
@@ -22,6 +23,8 @@ def topic_fault(topic: str) -> str | None:
     """Why nothing can be published on this topic, if so."""
     if "+" in topic or "#" in topic:
         return "a topic cannot hold the wildcards + and #"
+    if topic == CONTROL_TOPIC:
+        return f"{CONTROL_TOPIC} is reserved for Headrace's own records"
     return _text_fault(topic)
 
 

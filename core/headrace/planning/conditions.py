@@ -52,6 +52,8 @@ def conditions(
     for kind, name, accepted in plan.resources():
         status = _running_status(kind, name, accepted, by_worker)
         status.activity = total_activity(subject(kind, name), reports)
+        if status.activity.trouble and status.ready.status == "True":
+            status.conditions[0] = Condition(READY, "False", *status.activity.trouble)
         if kind == SOURCE:
             status.conditions.append(_routed(status.activity, by_worker[Service.PROCESSOR]))
         _add_acceptance(status, refused.pop(subject(kind, name), []), has_last_good=True)
@@ -80,6 +82,7 @@ def total_activity(about: str, reports: Iterable[Report]) -> Activity:
         last_error=max((part.last_error for part in parts), default=""),
         open_windows=sum(part.open_windows for part in parts),
         unrouted_topic=max((part.unrouted_topic for part in parts), default=""),
+        trouble=next((part.trouble for part in parts if part.trouble), None),
         failing=dict(failing[:_SHOWN_FAILING]),
     )
 

@@ -28,8 +28,10 @@ class Activity(msgspec.Struct, rename="camel", omit_defaults=True):
     last_error: str = ""
     open_windows: int = 0
     unrouted_topic: str = ""
+    trouble: tuple[str, str] | None = None
+    """A reason and a message, where data cannot flow for this resource though its worker runs."""
     failing: dict[str, str] = {}
-    """The first few parts of a Source that give no good readings, with their causes."""
+    """The first few parts that give nothing good, such as signals or inputs, with their causes."""
 
 
 class Report(msgspec.Struct, rename="camel", omit_defaults=True):

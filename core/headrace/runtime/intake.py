@@ -1,16 +1,28 @@
 """Turns the bus's records into the engine's messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from headrace.bus.protocol import Record
-from headrace.bus.records import CONTROL_KEY, NUMBER, marked_version, read_message, salvage
+from headrace.bus.records import (
+    CONTROL_KEY,
+    NUMBER,
+    ORIGIN,
+    RECV_MS,
+    TENANT,
+    marked_version,
+    read_message,
+    read_topic,
+    salvage,
+)
 from headrace.engine.results import BUS, Count, Results
 from headrace.engine.state import Table
-from headrace.messages.message import Message
+from headrace.messages.message import MAX_TIME_MS, Message
 from headrace.messages.refusal import Refused
 from headrace.runtime.checkpoint import Checkpoint
 
 _REMEMBERED_SENDERS = 100_000
+_MAX_DIGITS, _MAX_SENDER_BYTES = 18, 256
+_ADAPTER_HEADERS = (TENANT, RECV_MS, ORIGIN, NUMBER)
 
 
 class Intake:
@@ -25,38 +37,86 @@ class Intake:
     def take(self, runs: Iterable[tuple[int, list[Record]]]) -> tuple[list[Message], int]:
         """The messages, and the plan version if the last record is a marker."""
         batch: list[Message] = []
-        now, marked = self.now, 0
+        marked = 0
         for partition, records in runs:
-            for record in records:
-                if record.timestamp > now:
-                    now = record.timestamp
-                if record.key == CONTROL_KEY:
-                    continue
-                headers = dict(record.headers)
-                try:
-                    message = read_message(record, headers, now, len(batch))
-                except Refused as refusal:
-                    self._results.refuse(BUS, salvage(record), refusal)
-                    continue
-                if NUMBER in headers and self._is_repeat(partition, headers[NUMBER]):
-                    self._results.count(message.origin or BUS, Count.REPEATED)
-                else:
-                    batch.append(message)
+            remaining = iter(records)
+            record = next(remaining, None)
+            while record:
+                record = self._take_from(record, remaining, partition, batch)
             self._checkpoint.positions.put(partition, records[-1].offset + 1)
             marked = marked_version(records[-1])
-        self.now = now
-        self._checkpoint.facts.put("time", now)
+        self._checkpoint.facts.put("time", self.now)
         while len(self._numbers.rows) > _REMEMBERED_SENDERS:
             self._numbers.pop(next(iter(self._numbers.rows)))
         return batch, marked
 
-    def _is_repeat(self, partition: int, numbered: bytes | None) -> bool:
-        """An adapter that cannot tell whether a send arrived sends it again, under its number."""
-        sender, _, digits = (numbered or b"").rpartition(b":")
-        if not digits.isdigit() or len(digits) > 18 or len(sender) > 256:
-            return False
-        key, number = (partition, sender), int(digits)
-        if number <= self._numbers.rows.get(key, -1):
-            return True
-        self._numbers.put(key, number)
-        return False
+    def _take_from(
+        self, record: Record, remaining: Iterator[Record], partition: int, batch: list[Message]
+    ) -> Record | None:
+        """Take this record, and perhaps more. Gives the first that is not taken."""
+        self.now = max(self.now, record.timestamp)
+        if record.key == CONTROL_KEY:
+            return next(remaining, None)
+        headers = dict(record.headers)
+        try:
+            message = read_message(record, headers, self.now, len(batch))
+        except Refused as refusal:
+            self._results.refuse(BUS, salvage(record), refusal)
+            return next(remaining, None)
+        sender, _, digits = (headers.get(NUMBER) or b"").rpartition(b":")
+        if not digits.isdigit() or len(digits) > _MAX_DIGITS or len(sender) > _MAX_SENDER_BYTES:
+            batch.append(message)
+        elif int(digits) <= self._numbers.rows.get((partition, sender), -1):
+            # An adapter that cannot tell whether a send arrived sends it again, under its number.
+            self._results.count(message.origin or BUS, Count.REPEATED)
+        else:
+            batch.append(message)
+            self._numbers.put((partition, sender), int(digits))
+            if tuple(name for name, _ in record.headers) == _ADAPTER_HEADERS:
+                return self._take_alike(record, remaining, (partition, sender), batch)
+        return next(remaining, None)
+
+    def _take_alike(
+        self,
+        first: Record,
+        remaining: Iterator[Record],
+        key: tuple[int, bytes],
+        batch: list[Message],
+    ) -> Record | None:
+        """An adapter's records come in long runs that differ only in topic, time and number.
+
+        This is `_take_from` for such a run, at a third of the cost. It ends at anything unusual.
+        """
+        tenant_header, time_header, origin_header, (_, highest) = first.headers
+        tenant, recv_ms, origin = batch[-1].tenant, batch[-1].recv_ms, batch[-1].origin
+        now, order, add = self.now, len(batch), batch.append
+        # Numbers of one length, from one sender, sort as their text does.
+        length, ceiling = len(highest), (key[1] + b":").ljust(len(highest), b"9")
+        record: Record | None
+        for record in remaining:
+            try:
+                tenant_is, time_is, origin_is, (name, numbered) = record.headers
+                if time_is != time_header:
+                    recv_ms, time_header = int(time_is[1]), time_is
+                    if time_is[0] != RECV_MS or not 0 <= recv_ms <= MAX_TIME_MS:
+                        break
+                if not (
+                    tenant_is == tenant_header
+                    and origin_is == origin_header
+                    and name == NUMBER
+                    and highest < numbered <= ceiling
+                    and len(numbered) == length
+                    and record.timestamp <= now
+                ):
+                    break
+                topic = read_topic(record.key)
+            except (ValueError, TypeError, Refused):
+                break
+            add(Message(topic, tenant, recv_ms, record.value or b"", origin, now, order))
+            highest = numbered
+            order += 1
+        else:
+            record = None
+        if (digits := highest[len(key[1]) + 1 :]).isdigit():
+            self._numbers.put(key, int(digits))
+        return record

@@ -1,6 +1,7 @@
 """The runtime of the processor and the aggregator: one shard, from its claim to its end."""
 
 import asyncio
+import gc
 import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, closing
@@ -13,6 +14,7 @@ from headrace.bus.records import message_record, ticks
 from headrace.engine.engine import Engine, Share
 from headrace.engine.results import BUS, Results
 from headrace.messages.envelope import now_ms
+from headrace.messages.limits import MIB
 from headrace.planning.plan import Plan
 from headrace.reports.report import Reason, Report
 from headrace.resources.kinds import ROUTE, subject
@@ -52,9 +54,18 @@ async def serve_routes(worker: Worker, service: str, assign: Assign) -> bool:
             engine = Engine(plan, assignment.share, scripts, checkpoint.saved)
             await _RouteShard(worker, assignment, checkpoint, engine, report, stopping).run()
 
+    _tune_memory()
     with closing(ChildRunner()) as scripts:
         run = partial(run_shard, scripts)
         return await Ownership(worker, service, service, run, Reason.WORKER_FAILED).serve()
+
+
+def _tune_memory() -> None:
+    # A batch is thousands of small values with no cycles, which the collector would keep visiting.
+    gc.set_threshold(100_000)
+    # Once it has freed a block this large, glibc reuses its heap for each fetch's buffers. Until
+    # then it gives them back to the kernel every time, and a tenth of the CPU goes to page faults.
+    bytes(24 * MIB)
 
 
 class _RouteShard:
@@ -123,13 +134,12 @@ class _RouteShard:
         async with aclosing(await bus.reader(streams.BUS, positions)) as reader:
             while not self._stopping.is_set() and not self._has_nothing_to_read:
                 try:
-                    found = await reader.read(self._patience(), merge.hungry)
+                    merge.add(await reader.read(self._patience(), merge.hungry))
                 except Gap as gap:
                     await self._resume_after(gap)
                     continue
                 self._report.set_state(Reason.RUNNING)
                 self._report.lag = sum(map(reader.lag, partitions))
-                merge.add(found)
                 await self._process(merge)
                 await self._commit_if_due()
                 await self._tick_if_waiting(reader, merge)
@@ -236,9 +246,11 @@ class _RouteShard:
             checkpoint.forget_all_but({BUS, *planned})
         for about, activity in self._report.activity.items():
             activity.unrouted_topic = engine.dispatcher.unrouted_topics.get(about, "")
-            activity.open_windows = 0
+            activity.open_windows, activity.trouble, activity.failing = 0, None, {}
         for route in engine.routes.values():
-            checkpoint.activity(route.subject).open_windows = route.open_windows
+            activity = checkpoint.activity(route.subject)
+            activity.open_windows = route.open_windows
+            activity.trouble, activity.failing = route.trouble, route.failing
 
 
 def _output_records(results: Results) -> list[Outgoing]:

@@ -1,8 +1,7 @@
 """The bus protocol over Kafka."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -10,7 +9,8 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import NoError, TopicAlreadyExistsError, for_code
 
 from headrace.bus.kafka import clients
-from headrace.bus.kafka.reading import KafkaMembership, KafkaReader
+from headrace.bus.kafka.membership import KafkaMembership
+from headrace.bus.kafka.reading import KafkaReader
 from headrace.bus.kafka.settings import KafkaSettings
 from headrace.bus.kafka.writing import MAX_RECORD_BYTES, Producer
 from headrace.bus.protocol import BusError, Layout, Mismatch, Outgoing, Stream
@@ -30,7 +30,9 @@ class KafkaBus:
         self._publishing = asyncio.Lock()
 
     async def ensure(self, streams: Sequence[Stream]) -> None:
-        async with self._briefly(AIOKafkaAdminClient, "creating topics") as admin:
+        async with clients.briefly(
+            AIOKafkaAdminClient(**self._options), "creating topics"
+        ) as admin:
             await self._count_partitions(admin)
             if missing := [each for each in streams if self._count(each.name) is None]:
                 response = await admin.create_topics([self._new_topic(each) for each in missing])
@@ -50,7 +52,9 @@ class KafkaBus:
 
     async def partitions(self, stream: str) -> int:
         if self._count(stream) is None:
-            async with self._briefly(AIOKafkaAdminClient, "listing topics") as admin:
+            async with clients.briefly(
+                AIOKafkaAdminClient(**self._options), "listing topics"
+            ) as admin:
                 await self._count_partitions(admin)
         if count := self._count(stream):
             return count
@@ -97,19 +101,12 @@ class KafkaBus:
         client = await Producer.start_client(self._options, transactional_id)
         return Producer(self._settings, self.partitions, client)
 
-    @asynccontextmanager
-    async def _briefly(self, client_type: Any, doing: str) -> AsyncIterator[Any]:
-        client = await clients.started(client_type(**self._options))
-        try:
-            async with clients.translated(doing):
-                yield client
-        finally:
-            await clients.stop(client)
-
     async def _offsets(self, stream: str, lookup: Any) -> list[int]:
         topic = self._settings.topic(stream)
         partitions = [TopicPartition(topic, n) for n in range(await self.partitions(stream))]
-        async with self._briefly(AIOKafkaConsumer, "looking up offsets") as consumer:
+        async with clients.briefly(
+            AIOKafkaConsumer(**self._options), "looking up offsets"
+        ) as consumer:
             offsets = await lookup(consumer, partitions)
         return [offsets[each] for each in partitions]
 

@@ -4,7 +4,7 @@ With the broker away, aiokafka retries some calls for ever. Every call here has 
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -29,14 +29,28 @@ async def translated(doing: str, seconds: float | None = DEADLINE_SECONDS) -> As
         raise BusError(f"Kafka failed while {doing}: {str(error) or repr(error)}") from error
 
 
-async def started(client: Any, seconds: float = DEADLINE_SECONDS) -> Any:
+async def started(
+    client: Any,
+    seconds: float = DEADLINE_SECONDS,
+    start: Callable[[], Awaitable[None]] | None = None,
+) -> Any:
     try:
         async with translated("connecting", seconds):
-            await client.start()
+            await (start or client.start)()
     except BaseException:
         await stop(client)
         raise
     return client
+
+
+@asynccontextmanager
+async def briefly(client: Any, doing: str) -> AsyncIterator[Any]:
+    await started(client)
+    try:
+        async with translated(doing):
+            yield client
+    finally:
+        await stop(client)
 
 
 async def stop(client: Any) -> None:

@@ -1,106 +1,181 @@
-"""Consumers: one that reads records, and one that only takes part in a group."""
+"""Reads committed records with aiokafka's client and parser, but not its consumer.
 
+The consumer wraps each record in Python, which costs as much as all the rest of a Route, and it
+hides a broker that is away behind what looks like a quiet partition.
+"""
+
+import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
-from aiokafka.errors import OffsetOutOfRangeError
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.client import AIOKafkaClient
+from aiokafka.errors import (
+    CorruptRecordException,
+    KafkaError,
+    LeaderNotAvailableError,
+    OffsetOutOfRangeError,
+    for_code,
+)
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
+from aiokafka.record.memory_records import MemoryRecords
 
 from headrace.bus.kafka import clients
-from headrace.bus.protocol import BusError, Gap, Record
+from headrace.bus.protocol import Gap, Record
+from headrace.messages.limits import MIB
 
-_SILENCE_SECONDS = 10
+_READ_COMMITTED = 1
+# Enough for a new leader to be elected.
+_PATIENCE_SECONDS = 8
+_RETRY_SECONDS = 0.1
+_FETCH_BYTES = 2 * MIB
+
+
+class _Fetched(NamedTuple):
+    batches: bytes
+    aborted: list[tuple[int, int]]
+    """The producer and first offset of each aborted transaction among the batches."""
 
 
 class KafkaReader:
-    def __init__(self, consumer: Any, topic: str, positions: Mapping[int, int]) -> None:
+    def __init__(
+        self, client: Any, options: dict[str, Any], topic: str, positions: Mapping[int, int]
+    ) -> None:
         self.positions = dict(positions)
-        self._consumer = consumer
-        self._partitions = {number: TopicPartition(topic, number) for number in positions}
-        self._last_answer, self._answered_at = 0, time.monotonic()
-        consumer.assign(list(self._partitions.values()))
-        for number, offset in positions.items():
-            consumer.seek(self._partitions[number], offset)
+        self._client, self._options, self._topic = client, options, topic
+        # A broker has one fetch at a time, so waiting on a quiet partition delays the others.
+        self._wait_ms = 500 if len(positions) == 1 else 50
+        self._ends = dict(positions)
+        self._fetched: dict[int, _Fetched] = {}
+        self._fetches: dict[asyncio.Task[None], tuple[int | None, list[int]]] = {}
+        self._failing_since: dict[int, float] = {}
+        self._out_of_range: set[int] = set()
 
     @classmethod
     async def open(
         cls, options: dict[str, Any], topic: str, positions: Mapping[int, int]
     ) -> "KafkaReader":
-        consumer = AIOKafkaConsumer(
-            **options,
-            enable_auto_commit=False,
-            isolation_level="read_committed",
-            auto_offset_reset="none",
-            # A broker has one fetch at a time, so waiting on a quiet partition delays the others.
-            fetch_max_wait_ms=500 if len(positions) == 1 else 50,
-        )
-        return cls(await clients.started(consumer), topic, positions)
+        client = AIOKafkaClient(**options | {"request_timeout_ms": 1000 * _PATIENCE_SECONDS})
+        client.add_topic(topic)
+        await clients.started(client, start=client.bootstrap)
+        return cls(client, options, topic, positions)
 
     async def read(
         self, wait: float, partitions: Collection[int] | None = None
     ) -> Mapping[int, Sequence[Record]]:
-        numbers = self.positions if partitions is None else partitions
-        wanted = [self._partitions[number] for number in numbers]
-        async with clients.translated("reading", clients.DEADLINE_SECONDS + wait):
-            try:
-                found = await self._consumer.getmany(*wanted, timeout_ms=wait * 1000)
-            except OffsetOutOfRangeError as error:
-                raise await self._resume(*error.args[0].popitem()) from None
-            for each in wanted:
-                self.positions[each.partition] = await self._consumer.position(each)
-        self._require_answers(bool(found))
-        return {each.partition: records for each, records in found.items()}
+        wanted = self.positions.keys() if partitions is None else partitions
+        deadline = time.monotonic() + wait
+        # Heartbeats and other shards get their turn even while records keep coming.
+        await asyncio.sleep(0)
+        async with clients.translated("reading", None):
+            while True:
+                self._finish_fetches()
+                if self._out_of_range:
+                    raise await self._resume(self._out_of_range.pop())
+                found = {each: self._unpack(each) for each in wanted if each in self._fetched}
+                self._start_fetches()
+                left = deadline - time.monotonic()
+                if found or left <= 0:
+                    return {each: records for each, records in found.items() if records}
+                if not self._fetches:
+                    await asyncio.sleep(left)
+                    continue
+                await asyncio.wait(self._fetches, timeout=left, return_when=asyncio.FIRST_COMPLETED)
 
     def lag(self, partition: int) -> int:
-        end = self._consumer.highwater(self._partitions[partition]) or 0
-        return max(0, end - self.positions[partition])
+        return max(0, self._ends[partition] - self.positions[partition])
 
     async def aclose(self) -> None:
-        await clients.stop(self._consumer)
+        for task in self._fetches:
+            task.cancel()
+        await clients.stop(self._client)
+        await asyncio.gather(*self._fetches, return_exceptions=True)
 
-    async def _resume(self, partition: TopicPartition, wanted: int) -> Gap:
-        first = (await self._consumer.beginning_offsets([partition]))[partition]
-        self._consumer.seek(partition, first)
-        self.positions[partition.partition] = first
-        return Gap(partition.partition, wanted, first)
+    def _start_fetches(self) -> None:
+        busy = {leader for leader, _ in self._fetches.values()}
+        asked = {each for _, partitions in self._fetches.values() for each in partitions}
+        by_leader: defaultdict[int | None, list[int]] = defaultdict(list)
+        for each in self.positions.keys() - self._fetched.keys() - asked - self._out_of_range:
+            leader = self._client.cluster.leader_for_partition(TopicPartition(self._topic, each))
+            by_leader[leader].append(each)
+        for leader in by_leader.keys() - busy:
+            task = asyncio.create_task(self._fetch(leader, by_leader[leader]))
+            self._fetches[task] = leader, by_leader[leader]
 
-    def _require_answers(self, has_records: bool) -> None:
-        """To aiokafka's caller, a broker that is away looks just like a quiet partition."""
-        answer = max(self._consumer.last_poll_timestamp(p) or 0 for p in self._partitions.values())
-        if has_records or answer != self._last_answer:
-            self._last_answer, self._answered_at = answer, time.monotonic()
-        elif time.monotonic() - self._answered_at > _SILENCE_SECONDS:
-            raise BusError(f"Kafka has not answered for {_SILENCE_SECONDS} s")
+    def _finish_fetches(self) -> None:
+        for task in [each for each in self._fetches if each.done()]:
+            del self._fetches[task]
+            task.result()
 
-
-class KafkaMembership(ConsumerRebalanceListener):  # type: ignore[misc]
-    """The listener only takes note: it runs without heartbeats, and its errors are swallowed."""
-
-    def __init__(self, options: dict[str, Any], group: str, topic: str, session_ms: int) -> None:
-        self._shards: frozenset[int] = frozenset()
-        self._asked = False
-        self.consumer = AIOKafkaConsumer(
-            **options | {"request_timeout_ms": session_ms + options["request_timeout_ms"]},
-            group_id=group,
-            enable_auto_commit=False,
-            session_timeout_ms=session_ms,
-            heartbeat_interval_ms=min(1000, session_ms // 4),
+    async def _fetch(self, leader: int | None, partitions: list[int]) -> None:
+        began, wanted = (
+            time.monotonic(),
+            [(each, self.positions[each], _FETCH_BYTES) for each in partitions],
         )
-        self.consumer.subscribe([topic], listener=self)
+        request = FetchRequest(self._wait_ms, 1, 64 * MIB, _READ_COMMITTED, [(self._topic, wanted)])
+        try:
+            if leader is None or leader < 0:
+                raise LeaderNotAvailableError(self._topic)
+            response = await self._client.send(leader, request)
+            for _, answers in response.topics:
+                for answer in answers:
+                    self._take(*answer)
+        except KafkaError as error:
+            since = min(self._failing_since.setdefault(each, began) for each in partitions)
+            if not error.retriable or time.monotonic() - since > _PATIENCE_SECONDS:
+                raise
+            self._client.force_metadata_update()
+            await asyncio.sleep(_RETRY_SECONDS)
+        else:
+            for each in partitions:
+                self._failing_since.pop(each, None)
 
-    def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
-        """Shards run on through a rebalance. One that moves is fenced by its new owner."""
+    def _take(self, partition: int, code: int, end: int, *rest: Any) -> None:
+        """One partition's answer, in version 11 of the protocol: Kafka 2.3 or later."""
+        _, _, aborted, _, batches = rest
+        if for_code(code) is OffsetOutOfRangeError:
+            self._out_of_range.add(partition)
+        elif code:
+            raise for_code(code)(self._topic)
+        else:
+            self._ends[partition] = end
+            if batches:
+                self._fetched[partition] = _Fetched(batches, aborted or [])
 
-    def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        self._shards = frozenset(each.partition for each in assigned)
-        self.consumer.pause(*assigned)
+    def _unpack(self, partition: int) -> list[Record]:
+        fetched, position = self._fetched.pop(partition), self.positions[partition]
+        records, self.positions[partition] = _committed(fetched, position)
+        return records
 
-    async def shards(self) -> frozenset[int]:
-        async with clients.translated("sharing out shards", 3 * clients.DEADLINE_SECONDS):
-            await self.consumer.getmany(timeout_ms=200 if self._asked else 0)
-        self._asked = True
-        return self._shards
+    async def _resume(self, partition: int) -> Gap:
+        where = TopicPartition(self._topic, partition)
+        async with clients.briefly(AIOKafkaConsumer(**self._options), "resuming") as consumer:
+            first = (await consumer.beginning_offsets([where]))[where]
+        wanted, self.positions[partition] = self.positions[partition], first
+        return Gap(partition, wanted, first)
 
-    async def aclose(self) -> None:
-        await clients.stop(self.consumer)
+
+def _committed(fetched: _Fetched, position: int) -> tuple[list[Record], int]:
+    """The records from `position` on, and the offset to fetch next."""
+    records: list[Record] = []
+    aborted = sorted(fetched.aborted, key=lambda transaction: -transaction[1])
+    aborting: set[int] = set()
+    batches = MemoryRecords(fetched.batches)
+    while batches.has_next():
+        batch = batches.next_batch()
+        if not batch.validate_crc():
+            raise CorruptRecordException(f"the batch at offset {position} fails its checksum")
+        while aborted and aborted[-1][1] < batch.next_offset:
+            aborting.add(aborted.pop()[0])
+        if batch.is_control_batch:
+            # Compaction can leave a control batch empty.
+            if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in batch):
+                aborting.discard(batch.producer_id)
+        elif not (batch.is_transactional and batch.producer_id in aborting):
+            is_whole = batch.base_offset >= position
+            records += batch if is_whole else [each for each in batch if each.offset >= position]
+        position = max(position, batch.next_offset)
+    return records, position

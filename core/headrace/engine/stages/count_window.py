@@ -34,11 +34,10 @@ class CountWindows(KeyedStage[Counted]):
         return Counted()
 
     def accept(self, key: Key, entry: Counted, message: Message, out: list[Message]) -> bool:
-        values = self._folder.values(message)
         if entry.fold is None:
             self._openers.put(key, Opener.of(message))
             entry.fold = Fold(message.recv_ms, message.recv_ms)
-        self._folder.add(entry.fold, values)
+        self._folder.add(entry.fold, message)
         entry.due = message.log_ms + IDLE_KEY_MS
         if entry.fold.count >= self._size:
             out += self._close(key, entry, message.log_ms, message.order)

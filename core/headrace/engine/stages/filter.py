@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 
+from headrace.engine.results import Count
 from headrace.engine.stages.base import Stage, StageContext, StatelessStage
 from headrace.engine.stages.script import ScriptStage
 from headrace.messages.envelope import device_of
@@ -37,14 +38,25 @@ class QualityFilter(StatelessStage):
         self._path = Path("body.samples[].quality")
         self.reads = self._path.reads
 
-    def apply(self, message: Message) -> Message | None:
+    def process(self, batch: list[Message], now: int) -> list[Message]:
+        quality = self._quality
         try:
-            # Nearly every message has one sample, and passes.
-            samples = message.view["body"]["samples"]
-            if len(samples) == 1 and samples[0]["quality"] == self._quality:
-                return message
+            # Nearly every message has one sample, which needs no call to judge.
+            passed = [
+                message
+                for message in batch
+                if (
+                    samples[0]["quality"] == quality
+                    if len(samples := message.view["body"]["samples"]) == 1
+                    else self.apply(message)
+                )
+            ]
         except (KeyError, TypeError):
-            pass
+            return super().process(batch, now)
+        self.count(Count.FILTERED, len(batch) - len(passed))
+        return passed
+
+    def apply(self, message: Message) -> Message | None:
         found = self._path.matches(message)
         return message if found and all(each == self._quality for each in found) else None
 

@@ -60,39 +60,50 @@ class Folder:
         self._reducers = settings.fn
         self._keeps_ends = "first" in settings.fn or "last" in settings.fn
         self._path = Path(settings.value) if settings.value else None
+        self._only_sample_numbers = not self._path and not self._keeps_ends
         self.reads = (self._path or Path("body.samples[].value")).reads
 
-    def values(self, message: Message) -> list[Json]:
+    def add(self, fold: Fold, message: Message) -> None:
+        try:
+            (sample,) = message.view["body"]["samples"]
+            number = sample["value"]
+        except (KeyError, TypeError, ValueError):
+            number = None
+        if type(number) is not float or not self._only_sample_numbers:
+            self._add_values(fold, self._values(message))
+            return
+        # The usual case, with no further call: one sample that holds a decimal number.
+        fold.count += 1
+        fold.numbers += 1
+        fold.total += number
+        if number < fold.low:
+            fold.low = number
+        if number > fold.high:
+            fold.high = number
+
+    def _values(self, message: Message) -> list[Json]:
         if self._path:
             return self._path.matches(message)
-        try:
-            samples = message.view["body"]["samples"]
-            if len(samples) == 1:
-                return [samples[0]["value"]]
-        except (KeyError, TypeError):
-            samples = member(message.view, "body", "samples")
+        samples = member(message.view, "body", "samples")
         if type(samples) is list:
             return [each["value"] for each in samples if type(each) is dict and "value" in each]
         return [message.envelope()["body"]]
 
-    def add(self, fold: Fold, values: list[Json]) -> None:
+    def _add_values(self, fold: Fold, values: list[Json]) -> None:
         for value in values:
             if type(value) is list:
-                self.add(fold, value)
+                self._add_values(fold, value)
                 continue
             if self._keeps_ends:
                 fold.last = msgspec.json.encode(value)
                 if not fold.count:
                     fold.first = fold.last
             fold.count += 1
-            number = value if type(value) is float else numeric(value)
-            if number is not None:
+            if (number := numeric(value)) is not None:
                 fold.numbers += 1
                 fold.total += number
-                if number < fold.low:
-                    fold.low = number
-                if number > fold.high:
-                    fold.high = number
+                # With the old bound first, a NaN is skipped.
+                fold.low, fold.high = min(fold.low, number), max(fold.high, number)
 
     def rollup(self, key: Key, fold: Fold, opener: Opener, log_ms: int, order: int) -> Message:
         message = Message(opener.topic, key[0], fold.end, opener.payload, "", log_ms, order)

@@ -57,25 +57,37 @@ class KeyedStage(Stage, Generic[E]):
 
     def process(self, batch: list[Message], now: int) -> list[Message]:
         out: list[Message] = []
-        rows, touch = self.entries.rows, self.entries.dirty.add
-        key_of, accept, absorbed = self._key_of, self.accept, 0
+        # A key usually recurs within a batch, so its bookkeeping waits for the batch's end.
+        touched: dict[Key, E] = {}
+        rows, key_of, accept, absorbed = self.entries.rows, self._key_of, self.accept, 0
         for message in batch:
             if message.log_ms >= self.next_due:
+                self._settle(touched)
                 self._wake_until(message.log_ms, out)
             key = key_of(message)
             try:
-                entry = rows.get(key) or self._admit(key, message)
-                absorbed += accept(key, entry, message, out)
+                if (entry := touched.get(key)) is None:
+                    entry = rows.get(key) or self._admit(key, message)
+                    absorbed += accept(key, entry, message, out)
+                    rows[key] = touched[key] = entry
+                else:
+                    absorbed += accept(key, entry, message, out)
             except Exception as error:
                 self.refuse(message, error)
                 continue
-            rows[key] = entry
-            touch(key)
-            if entry.due < entry.scheduled:
+            if entry.due <= now and entry.due < entry.scheduled:
                 self._schedule(key, entry)
+        self._settle(touched)
         self._wake_until(now, out)
         self.count(self.absorbs, absorbed)
         return out
+
+    def _settle(self, touched: dict[Key, E]) -> None:
+        self.entries.dirty.update(touched)
+        for key, entry in touched.items():
+            if entry.due < entry.scheduled:
+                self._schedule(key, entry)
+        touched.clear()
 
     def _admit(self, key: Key, message: Message) -> E:
         if len(self.entries.rows) >= MAX_LIVE_KEYS:

@@ -59,18 +59,19 @@ class TimeWindows(KeyedStage[Series]):
         return Series(newest=message.recv_ms, lead=lead, topic=message.topic)
 
     def accept(self, key: Key, entry: Series, message: Message, out: list[Message]) -> bool:
-        time, folds, values = message.recv_ms, entry.folds, self._folder.values(message)
+        time, folds = message.recv_ms, entry.folds
         if message.topic != entry.topic:
             entry.topic = None
-        if len(folds) != 1 or not 0 < folds[0].end - time <= self._size:
-            self._folder.add(self._fold_for(key, entry, message), values)
+        if len(folds) != 1 or not 0 < (fold := folds[0]).end - time <= self._size:
+            self._folder.add(self._fold_for(key, entry, message), message)
             self._advance(key, entry, message, out)
             return True
         # The usual case: the sample is for the one open window.
-        self._folder.add(folds[0], values)
+        self._folder.add(fold, message)
         if time > entry.newest:
-            entry.newest, entry.lead = time, time - message.log_ms
-            entry.due = folds[0].end + self._grace - entry.lead
+            entry.newest = time
+            entry.lead = lead = time - message.log_ms
+            entry.due = fold.end + self._grace - lead
         return True
 
     def wake(self, key: Key, entry: Series, out: list[Message]) -> bool:
