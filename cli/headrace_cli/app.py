@@ -8,7 +8,16 @@ import typer
 
 from headrace.bus.protocol import BusError
 from headrace.errors import SetupError
-from headrace_cli.commands import check, evaluate, run, serve, simulate
+from headrace_cli.commands import (
+    check,
+    dead_letters,
+    evaluate,
+    replay,
+    run,
+    serve,
+    simulate,
+    status,
+)
 from headrace_cli.output import Failure
 
 app = typer.Typer(
@@ -22,6 +31,9 @@ app = typer.Typer(
 app.command("run")(run.run)
 app.command("check")(check.check)
 app.command("eval")(evaluate.evaluate)
+app.command("status")(status.status)
+app.command("replay")(replay.replay)
+app.add_typer(dead_letters.app, name="dead-letters")
 app.command("serve")(serve.serve)
 app.command("simulate")(simulate.simulate)
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from headrace.engine.results import Count
 from headrace.planning.conditions import Status
 from headrace.reports.report import Activity
-from headrace.resources.kinds import subject
+from headrace.resources.kinds import DESTINATION, subject
 
 _COLOURS = {"True": "green", "False": "red", "Unknown": "yellow"}
 _TOTALS = (Count.OUT, Count.DEAD_LETTERS)
@@ -38,7 +38,20 @@ def status_table(statuses: Sequence[Status], bus: Activity) -> RenderableType:
         for note in _notes(status)
     ]
     notes += [f"Bus: {note}" for note in _bus_notes(bus)]
-    return Group(table, *[Text(note, "yellow") for note in notes])
+    facts = [
+        f"{subject(status.kind, status.name)}: {fact}"
+        for status in statuses
+        if status.kind == DESTINATION and (fact := _facts(status))
+    ]
+    return Group(table, *[Text(f, "dim") for f in facts], *[Text(n, "yellow") for n in notes])
+
+
+def _facts(status: Status) -> str:
+    """What a running writer says of its far end, and the counts that have no column."""
+    counts = status.activity.counts.items()
+    facts = [status.ready.message] if status.ready.status == "True" else []
+    facts += [f"{what} {count:,}" for what, count in counts if what not in (Count.IN, *_TOTALS)]
+    return "; ".join(filter(None, facts))
 
 
 def _notes(status: Status) -> list[str]:

@@ -1,1 +1,47 @@
-"""Headrace: a telemetry pipeline that loses nothing in silence."""
+"""Headrace: a telemetry pipeline that loses nothing in silence.
+
+The names in `__all__` are the API for plugins. Every other module may change in any release.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from headrace.connectors.adapter import Adapter, Feed, Sample, Signal
+    from headrace.connectors.writer import Delivery, ObservationWriter, Writer, WriterContext
+    from headrace.engine.plugins import Forwarder, Ports, Received, StagePlugin
+    from headrace.messages.message import Message
+    from headrace.messages.refusal import Refused
+    from headrace.observations.model import Observation, Point
+    from headrace.resources.metadata import PointMetadata
+
+__all__ = [
+    "Adapter",
+    "Delivery",
+    "Feed",
+    "Forwarder",
+    "Message",
+    "Observation",
+    "ObservationWriter",
+    "Point",
+    "PointMetadata",
+    "Ports",
+    "Received",
+    "Refused",
+    "Sample",
+    "Signal",
+    "StagePlugin",
+    "Writer",
+    "WriterContext",
+]
+
+_MODULES = ("connectors.adapter", "connectors.writer", "engine.plugins")
+
+
+def __getattr__(name: str) -> object:
+    # On first use, as every process imports this package, and a script's child needs none of it.
+    if name in __all__:
+        for module in _MODULES:
+            if found := getattr(import_module(f"headrace.{module}"), name, None):
+                return found
+    raise AttributeError(f"module 'headrace' has no attribute {name!r}")

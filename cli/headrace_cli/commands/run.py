@@ -27,6 +27,14 @@ def run(
     state: State = DEFAULT_STATE,
     bus: BusAddress = None,
     redis: RedisUrl = None,
+    listen: Annotated[
+        str,
+        typer.Option(
+            envvar="HEADRACE_LISTEN",
+            metavar="HOST:PORT",
+            help="Where the console API listens. Port 0 is any that is free.",
+        ),
+    ] = "127.0.0.1:0",
     duration: Annotated[
         str | None,
         typer.Option("--for", metavar="DURATION", help="Then emit open windows, drain and exit."),
@@ -55,6 +63,7 @@ def run(
         files=ManifestFiles(paths),
         installation=Installation(state, bus, redis),
         identity=identity_of(device, component),
+        listen=listen,
         seconds=seconds,
         feed=None if input_file is None else read_messages(input_file),
         plan_only=plan_only,

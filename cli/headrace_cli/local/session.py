@@ -15,11 +15,13 @@ from headrace.bus.records import message_record
 from headrace.manifests.files import ManifestFiles
 from headrace.messages.limits import MAX_MESSAGE_BYTES
 from headrace.messages.message import Message
+from headrace.planning.chains import levels
 from headrace.planning.conditions import Status, bus_activity, conditions
 from headrace.reports.report import Reason, Report
 from headrace.reports.store import ReportStore, StoreError
 from headrace.resources.identity import Identity
 from headrace.resources.kinds import DESTINATION, SOURCE, subject
+from headrace.resources.problems import Problem
 from headrace.runtime.plans import PlanWriter, passed_by_all
 from headrace.runtime.worker import Installation
 from headrace.tasks import within
@@ -28,6 +30,8 @@ from headrace_cli.local.display import Display
 from headrace_cli.local.planning import LocalPlan
 from headrace_cli.options import stop_on_signals
 from headrace_cli.output import Failure, counted, print_problems
+from headrace_services.console.address import announced, listen, url_of
+from headrace_services.console.server import on_demand
 
 _STEP_SECONDS = 0.25
 _STALLED_SECONDS = 30
@@ -39,6 +43,7 @@ class RunSettings:
     files: ManifestFiles
     installation: Installation
     identity: Identity
+    listen: str
     seconds: float | None
     feed: list[Message] | None
     plan_only: bool
@@ -46,10 +51,15 @@ class RunSettings:
 
 async def run_locally(settings: RunSettings) -> None:
     stopping = stop_on_signals()
-    with _alone_in(settings.installation.state):
+    state = settings.installation.state
+    with _alone_in(state), listen(settings.listen) as listener, announced(state, url_of(listener)):
         async with settings.installation.connect() as (bus, store):
             with closing(Display()) as display:
-                await _Session(settings, bus, store, display, stopping).run()
+                session = _Session(settings, bus, store, display, stopping)
+                session.require_something_to_run()
+                display.say(f"the console API is at {url_of(listener)}")
+                async with on_demand(listener, bus, store, session.problems):
+                    await session.run()
 
 
 @contextmanager
@@ -85,7 +95,6 @@ class _Session:
     async def run(self) -> None:
         settings = self._settings
         deadline = time.monotonic() + (math.inf if settings.seconds is None else settings.seconds)
-        self._require_something_to_run()
         while not self._local.plan.version:
             await self._local.follow_edits()
         try:
@@ -104,7 +113,10 @@ class _Session:
         if not all(finished):
             raise Failure("a worker could not finish; the bus keeps what it had not written")
 
-    def _require_something_to_run(self) -> None:
+    def problems(self) -> list[Problem]:
+        return self._local.problems
+
+    def require_something_to_run(self) -> None:
         plan, problems = self._local.preview()
         is_empty = next(plan.resources(), None) is None
         if problems and (is_empty or self._settings.feed is not None):
@@ -144,8 +156,10 @@ class _Session:
         self._draining = True
         if not await self._stop(SOURCE.lower()):
             raise Failure("a Source could not publish all that it had read")
-        await self._local.flush()
-        await self._wait_until(lambda: passed_by_all(self._reports) >= self._local.plan.version)
+        # What one Route emits at a flush can open windows in the Routes that take from it.
+        for _ in levels(self._local.plan):
+            await self._local.flush()
+            await self._wait_until(lambda: passed_by_all(self._reports) >= self._local.plan.version)
         ends = {
             (subject(DESTINATION, name), partition): end
             for name in self._local.plan.destinations

@@ -120,7 +120,7 @@ def _leaves(value: Json, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...
 
 
 def _time_at(path: str, message: Message) -> datetime:
-    written = next(iter(Path(path).matches(message)), None)
+    written: Json = next(iter(Path(path).matches(message)), None)
     if type(written) in (int, float) and 0 <= written <= MAX_TIME_MS:
         return _from_us(round(written * 1000))
     return parse_time(written) or _no_time(path, written)

@@ -86,5 +86,5 @@ TEXTS = Table("observations_text", ("value_text", "value_time"), ("text", "times
 
 
 async def _allow_decompression(db: Connection) -> None:
-    """A replay into compressed chunks soon passes the default limit. Plain PostgreSQL ignores it."""
+    """A replay into compressed chunks soon passes the default limit. It is harmless elsewhere."""
     await db.execute("SET LOCAL timescaledb.max_tuples_decompressed_per_dml_transaction = 0")

@@ -1,0 +1,96 @@
+from typing import Annotated, Any
+
+import typer
+
+from headrace.runtime.worker import Installation
+from headrace_cli.console_client import ConsoleUrl, ask
+from headrace_cli.options import DEFAULT_STATE, AsJson, BusAddress, State
+from headrace_cli.output import Failure, counted, print_json
+
+app = typer.Typer(help="See what was refused and why, and send it again.", no_args_is_help=True)
+
+Ids = Annotated[
+    list[int] | None, typer.Argument(metavar="[ID]...", min=0, help="Only these dead letters.")
+]
+RefusedBy = Annotated[
+    str | None,
+    typer.Option(metavar="RESOURCE", help="Only those of, say, Route/rollup or archive."),
+]
+Reason = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Only those with this reason, such as Late.")
+]
+_SHOWN_CHARACTERS = 200
+
+
+@app.command("list")
+def list_letters(
+    ids: Ids = None,
+    refused_by: RefusedBy = None,
+    reason: Reason = None,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="Show the newest so many.")] = 50,
+    replayed: Annotated[
+        bool, typer.Option("--replayed", help="Also those that have been sent again.")
+    ] = False,
+    as_json: AsJson = False,
+    console: ConsoleUrl = None,
+    state: State = DEFAULT_STATE,
+    bus: BusAddress = None,
+) -> None:
+    """Show what was refused, where and why. With ids, show the whole messages."""
+    chosen = {"id": ids, "refusedBy": refused_by, "reason": reason}
+    params = {name: value for name, value in chosen.items() if value}
+    params |= {"limit": str(limit), "replayed": str(replayed)}
+    listing = ask(console, Installation(state, bus), "GET", "dead-letters", params=params)
+    if as_json:
+        print_json(listing)
+        return
+    for letter in listing["letters"]:
+        print(_described(letter, whole=bool(ids)), end="\n\n")
+    shown, total = len(listing["letters"]), listing["total"]
+    print(
+        counted(total, "dead letter") + (f", the newest {shown:,} shown" if shown < total else "")
+    )
+
+
+@app.command("replay")
+def replay_letters(
+    ids: Ids = None,
+    refused_by: RefusedBy = None,
+    reason: Reason = None,
+    as_json: AsJson = False,
+    console: ConsoleUrl = None,
+    state: State = DEFAULT_STATE,
+    bus: BusAddress = None,
+) -> None:
+    """Send dead letters again, each only to the Route or Destination that refused it."""
+    selection = {"ids": ids or [], "refusedBy": refused_by, "reason": reason}
+    outcome = ask(console, Installation(state, bus), "POST", "dead-letters/replay", json=selection)
+    if as_json:
+        print_json(outcome)
+    else:
+        lines = [f"sent {count:,} to {name}" for name, count in outcome["sent"].items()]
+        lines += [f"skipped {count:,}: {cause}" for cause, count in outcome["skipped"].items()]
+        print("\n".join(map(_printable, lines)) or "no dead letter is waiting")
+    if outcome["skipped"] and (ids or not outcome["sent"]):
+        raise Failure(f"{counted(sum(outcome['skipped'].values()), 'dead letter')} cannot be sent")
+
+
+def _described(letter: dict[str, Any], whole: bool) -> str:
+    stage = f" in {letter['stage']}" if letter["stage"] else ""
+    mark = " (replayed)" if letter["replayed"] else ""
+    message = letter["message"]
+    if not whole and len(message) > _SHOWN_CHARACTERS:
+        message = f"{message[:_SHOWN_CHARACTERS]}... ({letter['size']:,} bytes)"
+    sender = f", from {letter['origin']}" if letter["origin"] else ""
+    lines = [
+        f"{letter['id']}  {letter['time']}  {letter['refusedBy']}{stage}{mark}",
+        f"    {letter['reason']}: {letter['detail']}",
+        f"    on {letter['topic']}, tenant {letter['tenant']}{sender}",
+        f"    {message}",
+    ]
+    return "\n".join(map(_printable, lines))
+
+
+def _printable(text: str) -> str:
+    """A refused message can hold anything, including a terminal's control sequences."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

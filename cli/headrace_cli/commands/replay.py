@@ -1,0 +1,105 @@
+import asyncio
+import sys
+import time
+from datetime import timedelta
+from typing import Annotated, Any
+
+import typer
+
+from headrace.messages.envelope import EPOCH, now_ms, parse_time
+from headrace.resources.base import Mistake, duration_ms
+from headrace.runtime.worker import Installation
+from headrace.tasks import within
+from headrace_cli.console_client import ConsoleUrl, open_console
+from headrace_cli.options import DEFAULT_STATE, AsJson, BusAddress, State, stop_on_signals
+from headrace_cli.output import Failure, counted, print_json
+
+_POLL_SECONDS = 0.2
+_LOG_EVERY_SECONDS = 2
+
+
+def replay(
+    route: Annotated[str, typer.Argument(help="The Route, which runs as it is declared now.")],
+    start: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="TIME",
+            help="Such as 2027-01-15T08:00:00Z, or 2h for two hours ago. Defaults to the earliest.",
+        ),
+    ] = None,
+    end: Annotated[
+        str | None, typer.Option("--to", metavar="TIME", help="Defaults to the latest.")
+    ] = None,
+    destination: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Send only to this one of its Destinations.")
+    ] = None,
+    as_json: AsJson = False,
+    console: ConsoleUrl = None,
+    state: State = DEFAULT_STATE,
+    bus: BusAddress = None,
+) -> None:
+    """Run a Route again over the bus's history, while live data flows."""
+    request = {
+        "route": route,
+        "fromMs": _time_ms(start, "--from"),
+        "toMs": _time_ms(end, "--to"),
+        "destination": destination,
+    }
+    progress = asyncio.run(_follow(console, Installation(state, bus), request))
+    if as_json:
+        print_json(progress)
+    else:
+        print(_summary(progress))
+    if progress["state"] != "done":
+        raise Failure(f"the replay did not finish: {progress['error'] or 'it was cancelled'}")
+
+
+def _time_ms(text: str | None, option: str) -> int | None:
+    if text is None:
+        return None
+    if text == "now":
+        return now_ms()
+    if moment := parse_time(text):
+        return max(0, (moment - EPOCH) // timedelta(milliseconds=1))
+    try:
+        return max(0, now_ms() - duration_ms(text.removeprefix("-")))
+    except Mistake:
+        remedy = "write a time such as 2027-01-15T08:00:00Z, or an age such as 2h"
+        raise typer.BadParameter(remedy, param_hint=option) from None
+
+
+async def _follow(url: str | None, installation: Installation, request: object) -> Any:
+    stopping = stop_on_signals()
+    async with open_console(url, installation) as console:
+        progress = await console.call("POST", "replays", json=request)
+        if progress["earliest"]:
+            print(f"the bus reaches back to {progress['earliest']}", file=sys.stderr)
+        shown_at, is_terminal = time.monotonic(), sys.stderr.isatty()
+        while progress["state"] == "running":
+            method = "DELETE" if await within(_POLL_SECONDS, stopping.wait()) else "GET"
+            progress = await console.call(method, f"replays/{progress['id']}")
+            has_ended = progress["state"] != "running"
+            if is_terminal or has_ended or time.monotonic() - shown_at >= _LOG_EVERY_SECONDS:
+                shown_at = time.monotonic()
+                ending = "\r" if is_terminal and not has_ended else "\n"
+                print(_progress_line(progress), end=ending, file=sys.stderr)
+    return progress
+
+
+def _progress_line(progress: dict[str, Any]) -> str:
+    scanned, total = progress["scanned"], progress["total"]
+    return (
+        f"{scanned / (total or 1):4.0%}  read {scanned:,} of {total:,}, sent {progress['sent']:,}"
+    )
+
+
+def _summary(progress: dict[str, Any]) -> str:
+    parts = [
+        f"sent {counted(progress['sent'], 'message')} to {', '.join(progress['destinations'])}"
+    ]
+    if progress["deadLetters"]:
+        parts.append(f"made {counted(progress['deadLetters'], 'dead letter')}")
+    if progress["leftOpen"]:
+        parts.append(f"left {counted(progress['leftOpen'], 'open window')} to the live Route")
+    return "; ".join(parts)

@@ -1,0 +1,1 @@
+"""Sending things again: dead letters, and the history of the bus."""

@@ -1,0 +1,167 @@
+"""Lists dead letters, and sends each again to the one resource that refused it."""
+
+from collections import Counter, deque
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+import msgspec
+
+from headrace.bus import streams
+from headrace.bus.protocol import Bus, Gap, Outgoing, Record
+from headrace.bus.records import ORIGIN, RECV_MS, TENANT
+from headrace.messages.envelope import from_ms, iso_time
+from headrace.messages.refusal import Cause
+from headrace.planning.plan import Plan
+from headrace.replay.errors import CannotReplay
+from headrace.resources.kinds import DESTINATION, ROUTE
+
+_REPLAYED = streams.state(streams.DEAD_LETTERS)
+_SHOWN_BYTES = 16 * 1024
+
+
+class Selection(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
+    """Every part that is given must match."""
+
+    ids: frozenset[int] = frozenset()
+    refused_by: str | None = None
+    """Such as `Route/rollup`, or only the name."""
+    reason: str | None = None
+
+    def takes(self, letter: "Letter") -> bool:
+        names = (None, letter.refused_by, letter.refused_by.partition("/")[2])
+        is_listed = not self.ids or letter.id in self.ids
+        return is_listed and self.refused_by in names and self.reason in (None, letter.reason)
+
+
+class Letter(msgspec.Struct, rename="camel"):
+    id: int
+    time: str
+    refused_by: str
+    stage: str
+    reason: str
+    detail: str
+    tenant: str
+    topic: str
+    origin: str
+    recv_ms: int | None
+    replayed: bool
+    size: int
+    message: str = ""
+    """Its start, or all of it where it was asked for by id."""
+
+
+class Listing(msgspec.Struct):
+    total: int
+    letters: list[Letter]
+
+
+class Resent(msgspec.Struct):
+    sent: dict[str, int]
+    """By resource."""
+    skipped: dict[str, int]
+    """By cause."""
+
+
+async def list_letters(bus: Bus, selection: Selection, limit: int, replayed: bool) -> Listing:
+    """The newest, oldest first. With `replayed`, also those that have been sent again."""
+    total, newest = 0, deque[Letter](maxlen=limit)
+    async for batch in _selected(bus, selection, await streams.snapshot(bus, _REPLAYED)):
+        for letter, record in batch:
+            if replayed or selection.ids or not letter.replayed:
+                shown = (record.value or b"")[: None if selection.ids else _SHOWN_BYTES]
+                letter.message = _legible(shown)
+                newest.append(letter)
+                total += 1
+    return Listing(total, list(newest))
+
+
+async def resend_letters(bus: Bus, plan: Plan, selection: Selection) -> Resent:
+    """Each is marked in the commit that sends it, so none goes twice."""
+    sent, skipped = Counter[str](), Counter[str]()
+    async with aclosing(await bus.claim(streams.DEAD_LETTERS)) as claim:
+        marks = await streams.snapshot(bus, _REPLAYED)
+        missing = set(selection.ids)
+        async for batch in _selected(bus, selection, marks):
+            records = []
+            for letter, record in batch:
+                missing.discard(letter.id)
+                if letter.replayed and not selection.ids:
+                    continue
+                try:
+                    records.append(_again(letter, record, plan))
+                except CannotReplay as cause:
+                    skipped[str(cause)] += 1
+                    continue
+                records.append(Outgoing(_REPLAYED, b"%d" % letter.id, b"{}"))
+                sent[letter.refused_by] += 1
+            if records:
+                await claim.commit(records)
+        (first,) = await bus.beginnings(streams.DEAD_LETTERS)
+        if expired := [Outgoing(_REPLAYED, key, None) for key in marks if int(key) < first]:
+            await claim.commit(expired)
+    if missing:
+        skipped["no such dead letter is kept"] = len(missing)
+    return Resent(dict(sent), dict(skipped))
+
+
+def _again(letter: Letter, record: Record, plan: Plan) -> Outgoing:
+    headers = dict(record.headers)
+    kind, _, name = letter.refused_by.partition("/")
+    if letter.replayed:
+        raise CannotReplay("it has been replayed already")
+    if kind not in (ROUTE, DESTINATION) or letter.reason == Cause.INVALID_RECORD:
+        raise CannotReplay("it is no valid message, so its sender must send it anew")
+    if "cutFrom" in headers:
+        raise CannotReplay("it was too large to keep whole")
+    if name not in plan.of_kind(kind):
+        raise CannotReplay(f"there is no {letter.refused_by} any more")
+    stream = streams.destination(name)
+    if kind == ROUTE:
+        if not plan.routes[name].spec.enabled:
+            raise CannotReplay(f"{letter.refused_by} is disabled")
+        if "derived" in headers:
+            raise CannotReplay(f"a stage made it from several messages: use `replay {name}`")
+        stream, headers[ORIGIN] = streams.BUS, f"Replay/{name}".encode()
+    kept = [(each, headers[each]) for each in (TENANT, RECV_MS, ORIGIN) if each in headers]
+    return Outgoing(stream, record.key or b"", record.value, kept)
+
+
+async def _selected(
+    bus: Bus, selection: Selection, marks: dict[bytes, bytes]
+) -> AsyncIterator[list[tuple[Letter, Record]]]:
+    """Up to the present end, so that a letter which fails again is not met again."""
+    stream = streams.DEAD_LETTERS
+    (start,), (end,) = await bus.beginnings(stream), await bus.ends(stream)
+    if selection.ids:
+        start, end = max(start, min(selection.ids)), min(end, max(selection.ids) + 1)
+    async with aclosing(await bus.reader(stream, {0: min(start, max(end, 0))})) as reader:
+        while reader.positions[0] < end:
+            try:
+                records = (await reader.read(0.05)).get(0, ())
+            except Gap:
+                continue
+            letters = [(_read(each, marks), each) for each in records if each.offset < end]
+            yield [(letter, record) for letter, record in letters if selection.takes(letter)]
+
+
+def _read(record: Record, marks: dict[bytes, bytes]) -> Letter:
+    headers = {name: _legible(value) for name, value in record.headers}
+    recv_ms = headers.get(RECV_MS, "")
+    return Letter(
+        id=record.offset,
+        time=iso_time(from_ms(record.timestamp)),
+        refused_by=headers.get("refusedBy", ""),
+        stage=headers.get("stage", ""),
+        reason=headers.get("reason", ""),
+        detail=headers.get("detail", ""),
+        tenant=headers.get(TENANT, ""),
+        topic=_legible(record.key),
+        origin=headers.get(ORIGIN, ""),
+        recv_ms=int(recv_ms) if recv_ms.isdecimal() else None,
+        replayed=b"%d" % record.offset in marks,
+        size=len(record.value or b""),
+    )
+
+
+def _legible(raw: bytes | None) -> str:
+    return (raw or b"").decode(errors="backslashreplace")

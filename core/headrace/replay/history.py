@@ -1,0 +1,86 @@
+"""Reads what the bus still holds, in the order of its log."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from headrace.bus import streams
+from headrace.bus.protocol import Bus, Headers, Record
+from headrace.bus.records import CONTROL_KEY
+from headrace.messages.envelope import now_ms
+from headrace.runtime.merge import Merge
+
+# Reading this many records is quicker than another step of the search.
+_NEAR_ENOUGH = 20_000
+_PAST_EVERY_MARKER = 2**63
+
+
+class _End(NamedTuple):
+    """Heads a partition that has been read to its end, so that the merge goes on without it."""
+
+    offset: int = 0
+    timestamp: int = 2**63
+    key: bytes = CONTROL_KEY
+    value: None = None
+    headers: Headers = ()
+
+
+@dataclass(frozen=True)
+class History:
+    bus: Bus
+    beginnings: list[int]
+    ends: list[int]
+    oldest_ms: int | None
+    """The log time of the oldest record."""
+    whole_since_ms: int
+    """Retention has removed nothing that was appended after this. 0 if it has removed nothing."""
+
+    @classmethod
+    async def of(cls, bus: Bus) -> "History":
+        beginnings, ends = await bus.beginnings(streams.BUS), await bus.ends(streams.BUS)
+        times = [await _time_at(bus, n, beginnings[n], end) for n, end in enumerate(ends)]
+        oldest = min(filter(None, times), default=None)
+        # A partition that is empty now lost only what was older than the others' oldest.
+        cuts = [time or oldest or now_ms() for n, time in enumerate(times) if beginnings[n]]
+        return cls(bus, beginnings, ends, oldest, max(cuts, default=0))
+
+    async def offsets_before(self, log_ms: int) -> dict[int, int]:
+        """For each partition, an offset with nothing of that time or later before it."""
+        found = {}
+        for partition, (low, high) in enumerate(zip(self.beginnings, self.ends, strict=True)):
+            while high - low > _NEAR_ENOUGH:
+                middle = (low + high) // 2
+                time = await _time_at(self.bus, partition, middle, high)
+                low, high = (middle, high) if time and time < log_ms else (low, middle)
+            found[partition] = low
+        return found
+
+    async def read(
+        self, starts: Mapping[int, int]
+    ) -> AsyncIterator[tuple[list[tuple[int, list[Record]]], int]]:
+        """Runs of records, each time with the count of offsets left. Raises `Gap`."""
+        merge, unfinished = Merge(starts), set(starts)
+        async with aclosing(await self.bus.reader(streams.BUS, starts)) as reader:
+            while unfinished:
+                hungry = unfinished.intersection(merge.hungry)
+                for partition, records in (await reader.read(0.05, hungry)).items():
+                    end = self.ends[partition]
+                    merge.add({partition: [each for each in records if each.offset < end]})
+                for each in [n for n in unfinished if reader.positions[n] >= self.ends[n]]:
+                    unfinished.remove(each)
+                    merge.add({each: [_End()]})
+                runs = [
+                    (partition, real)
+                    for partition, run in merge.release(_PAST_EVERY_MARKER)
+                    if (real := [each for each in run if type(each) is not _End])
+                ]
+                yield runs, sum(self.ends[n] - reader.positions[n] for n in unfinished)
+
+
+async def _time_at(bus: Bus, partition: int, offset: int, end: int) -> int | None:
+    async with aclosing(await bus.reader(streams.BUS, {partition: offset})) as reader:
+        while reader.positions[partition] < end:
+            if records := (await reader.read(0.05)).get(partition):
+                return records[0].timestamp
+    return None

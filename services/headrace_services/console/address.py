@@ -1,0 +1,75 @@
+"""Where the console listens, and how commands on the same machine find it."""
+
+import fcntl
+import ipaddress
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from headrace.connectors.network import describe_os_error, host_and_port
+from headrace.errors import SetupError
+
+TOKEN_VARIABLE = "HEADRACE_TOKEN"
+_FILE = "console.url"
+_SHORTEST_TOKEN = 16
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def token() -> str | None:
+    return os.environ.get(TOKEN_VARIABLE, "").strip() or None
+
+
+def listen(address: str) -> socket.socket:
+    """Raises `SetupError`."""
+    host, _, port = address.rpartition(":")
+    host = host.strip("[]")
+    if not host or not port.isdecimal() or int(port) >= 2**16:
+        raise SetupError(f"cannot listen on {address!r}: write HOST:PORT, such as 127.0.0.1:8080")
+    if not is_loopback(host) and len(token() or "") < _SHORTEST_TOKEN:
+        raise SetupError(
+            f"other machines could reach the console on {address}: "
+            f"set {TOKEN_VARIABLE} to a secret of at least {_SHORTEST_TOKEN} characters"
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, int(port)), family=family)
+    except OSError as error:
+        raise SetupError(f"cannot listen on {address}: {describe_os_error(error)}") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{host_and_port(local, port)}"
+
+
+@contextmanager
+def announced(state: Path, url: str) -> Iterator[None]:
+    """The lock tells a running console from one that was killed, whose port anybody may have."""
+    state.mkdir(parents=True, exist_ok=True)
+    fresh = state / f"{_FILE}.{os.getpid()}"
+    with fresh.open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        print(url, file=file, flush=True)
+        fresh.replace(state / _FILE)
+        yield
+
+
+def find(state: Path) -> str | None:
+    try:
+        with (state / _FILE).open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return file.read().strip()
+    except FileNotFoundError:
+        pass
+    return None
