@@ -4,8 +4,12 @@ import json
 
 from headrace.engine.engine import Engine, Share
 from headrace.engine.state import by_table
+from headrace.messages.envelope import from_ms, iso_time
 from headrace.messages.message import Message
-from support.manifests import T0, planned, update
+from headrace.planning.plan import Plan
+from headrace.planning.planner import plan
+from headrace.resources.identity import Identity
+from support.manifests import T0, declared, planned, update
 
 
 def message(value, at=0, *, log=None, topic="t", tenant="default"):
@@ -16,6 +20,20 @@ def message(value, at=0, *, log=None, topic="t", tenant="default"):
 
 def reading(value, at=0, *, signal="s", quality="GOOD", **where):
     return message(update(value, signal, quality), at, **where)
+
+
+def samples(*each, **where):
+    return message({"body": {"signal": {"id": "s"}, "samples": list(each)}}, **where)
+
+
+def stamp(at):
+    return iso_time(from_ms(T0 + at))
+
+
+def problems_of(*resources, stores=None):
+    found = declared(*resources)
+    found.stores = stores or {}
+    return plan(found, Plan(), Identity(), offline=True).problems
 
 
 class Rig:
@@ -44,8 +62,8 @@ class Rig:
         return self._commit()
 
     def restart(self):
-        plan = type(self.engine.plan).from_bytes(self.engine.plan.to_bytes())
-        self.engine = Engine(plan, Share(), self._scripts, by_table(self._stored))
+        stored = Plan.from_bytes(self.engine.plan.to_bytes())
+        self.engine = Engine(stored, Share(), self._scripts, by_table(self._stored))
 
     @property
     def stored_rows(self):

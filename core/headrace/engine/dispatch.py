@@ -42,7 +42,7 @@ class Dispatcher:
         self._filters: FilterTree[tuple[str, int]] = FilterTree()
         for name, spec in specs.items():
             for index, each in enumerate(spec.all_inputs):
-                for topic_filter in each.subscribe:
+                for topic_filter in each.subscribe or ["#"]:
                     self._filters.add(topic_filter, (name, index))
         self._matches: dict[tuple[str, str, str], _Match] = {}
         self._shared: dict[tuple[tuple[str, int], ...], _Match] = {}
@@ -96,22 +96,30 @@ class Dispatcher:
         return True
 
     def _match(self, message: Message) -> _Match:
+        inputs = self._inputs_for(message)
+        match = self._shared.get(inputs) or self._shared.setdefault(inputs, self._build(inputs))
         if message.origin.startswith(_FROM_A_ROUTE):
-            # The self-echo guard. The Route has counted its output already.
-            match = msgspec.structs.replace(self._build(()), unrouted=False)
-        else:
-            is_replay = message.origin.startswith(_FOR_ONE_ROUTE)
-            only = message.origin.removeprefix(_FOR_ONE_ROUTE) if is_replay else None
-            inputs = tuple(
-                (name, index)
-                for name, index in self._filters.match(message.topic)
-                if self._specs[name].tenant in (None, message.tenant) and only in (None, name)
-            )
-            match = self._shared.get(inputs) or self._shared.setdefault(inputs, self._build(inputs))
+            # The Route has counted its output already.
+            match = msgspec.structs.replace(match, unrouted=False)
         if len(self._matches) >= _CACHED_MATCHES:
             self._matches.clear()
         self._matches[message.topic, message.tenant, message.origin] = match
         return match
+
+    def _inputs_for(self, message: Message) -> tuple[tuple[str, int], ...]:
+        origin = message.origin
+        feeders = {
+            (name, index): self._specs[name].all_inputs[index].route
+            for name, index in self._filters.match(message.topic)
+            if self._specs[name].tenant in (None, message.tenant)
+        }
+        if origin.startswith(_FOR_ONE_ROUTE):
+            # A replay does not say who first published it, so inputs that chain come second.
+            own = [each for each in feeders if _FOR_ONE_ROUTE + each[0] == origin]
+            return tuple([each for each in own if feeders[each] is None] or own)
+        # The self-echo guard: a Route's output enters only the inputs that name the Route.
+        sender = origin.removeprefix(_FROM_A_ROUTE) if origin.startswith(_FROM_A_ROUTE) else None
+        return tuple(each for each, feeder in feeders.items() if feeder == sender)
 
     def _build(self, inputs: tuple[tuple[str, int], ...]) -> _Match:
         here = [(self._running[name], index) for name, index in inputs if name in self._running]

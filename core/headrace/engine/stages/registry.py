@@ -8,6 +8,7 @@ from headrace.engine.stages.base import Stage, StageContext
 from headrace.engine.stages.count_window import CountWindows
 from headrace.engine.stages.deadband import DeadbandStage
 from headrace.engine.stages.delta import DeltaStage
+from headrace.engine.stages.event_window import EventWindows
 from headrace.engine.stages.filter import build_filter
 from headrace.engine.stages.project import ProjectStage
 from headrace.engine.stages.sample import SampleStage
@@ -19,6 +20,8 @@ from headrace.resources.stages import Aggregate
 
 
 def _build_aggregate(settings: Aggregate, context: StageContext) -> Stage:
+    if settings.time == "source":
+        return EventWindows(settings, context)
     return (CountWindows if isinstance(settings.window, int) else TimeWindows)(settings, context)
 
 

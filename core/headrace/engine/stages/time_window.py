@@ -34,6 +34,8 @@ class Series(Entry):
     flushed_until: int = 0
     folds: list[Fold] = msgspec.field(default_factory=list)
     """The open windows, oldest first."""
+    held: float | None = None
+    """For `twa`, the last value of the windows that have closed."""
 
 
 class TimeWindows(KeyedStage[Series]):
@@ -127,6 +129,10 @@ class TimeWindows(KeyedStage[Series]):
     def _close(self, key: Key, entry: Series, log_ms: int, order: int) -> Message:
         fold = entry.folds.pop(0)
         entry.closed_until = fold.end
+        if fold.curve:
+            if entry.held is not None:
+                fold.curve.hold_from(fold.start, entry.held)
+            entry.held = fold.curve.last
         return self._folder.rollup(key, fold, self._openers.pop((key, fold.end)), log_ms, order)
 
     def _set_due(self, entry: Series, now: int) -> None:
