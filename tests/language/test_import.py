@@ -61,7 +61,12 @@ def test_what_is_not_carried_over_is_named_with_its_line(imported):
         number = next(n for n, line in enumerate(lines, 1) if f'"{key}"' in line)
         (note,) = [each for each in result.stderr.splitlines() if f".json:{number}: " in each]
         assert f"{key}: not carried over" in note
-    for words in ("'Oil_Rollup'", "an mqtt Destination 'northbound'", "{line} has no value"):
+    for words in (
+        "'Oil_Rollup'",
+        "'hot_path'",
+        "an mqtt Destination 'northbound'",
+        "{line} has no value",
+    ):
         assert words in result.stderr
 
 
@@ -100,6 +105,16 @@ def test_an_invalid_route_is_named_and_the_others_are_written(imported, change, 
     assert result.exit_code == 1
     assert complaint in result.stderr
     assert [name for name in specs if name.startswith("Route/")] == ["Route/oil-rollup"]
+
+
+@pytest.mark.parametrize(("written", "start"), [("Öljy Säiliö", "oljy-sailio"), ("архив", "name-")])
+def test_a_stream_in_any_alphabet_stays_tied_to_its_route(imported, written, start):
+    stream = {"name": written, "sink": {"type": "file", "dir": "d"}}
+    route = {"id": "r", "subscribe": ["#"], "target": f"stream:{written}"}
+    _, specs = imported({"component": {"instances": [route]}, "streaming": {"streams": [stream]}})
+    name = specs["Route/r"]["outputs"][0]["destination"]
+    assert name.startswith(start)
+    assert f"Destination/{name}" in specs
 
 
 def test_a_manifest_is_not_taken_for_a_document(imported):

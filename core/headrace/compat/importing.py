@@ -48,7 +48,7 @@ def imported(document: Document, identity: Identity) -> Imported:
 
 
 def _with_valid_name(declared: Declared, notes: list[Problem]) -> Declared:
-    name = resource_name(declared.name) or "unnamed"
+    name = resource_name(declared.name)
     if name == declared.name or declared.faults:
         return declared
     renamed = replace(declared, name=name)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from headrace.compat.translate import resource_name
 from headrace.messages.values import member
 from headrace.resources.base import Mistake
 from headrace.resources.problems import FieldPath
@@ -42,6 +43,9 @@ def _of_route(route: Any, at: FieldPath) -> Iterator[Mistake]:
 
 
 def _of_stream(stream: Any, at: FieldPath) -> Iterator[Mistake]:
+    if (written := str(member(stream, "name") or "")) != (valid := resource_name(written)):
+        message = f"Kubernetes would refuse the name {written!r}"
+        yield Mistake(message, f"expect the Destination {valid!r}", (*at, "name"))
     for key in _keys(stream):
         if key not in ("name", "sink"):
             yield _left((*at, key), _OF_STREAMS.get(key, "check its spelling"))

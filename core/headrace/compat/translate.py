@@ -5,6 +5,8 @@ its problems are placed back in the document.
 """
 
 import re
+import unicodedata
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -83,7 +85,10 @@ def _declared(
 
 
 def resource_name(written: str) -> str:
-    return re.sub("[^a-z0-9]+", "-", written.lower())[:63].strip("-")
+    """A name that Kubernetes accepts. Text with no Latin letter or digit gets a checksum."""
+    latin = unicodedata.normalize("NFKD", written).encode("ascii", "ignore").decode()
+    name = re.sub("[^a-z0-9]+", "-", latin.lower())[:63].strip("-")
+    return name or (written and f"name-{zlib.crc32(ascii(written).encode()):08x}")
 
 
 class _Translator:
