@@ -104,6 +104,29 @@ def quick_retries(monkeypatch):
         monkeypatch.setattr(monitoring, name, 0.1)
 
 
+async def test_what_the_server_says_of_a_variable_is_merged_with_what_is_declared(machine):
+    celsius = ua.EUInformation(DisplayName=ua.LocalizedText("°C"))
+    await machine.nodes["Oil"].add_property(
+        ua.NodeId(0, machine.index), "0:EngineeringUnits", celsius
+    )
+    door = await machine.add("Door", True)
+    for name, text in [("0:TrueState", "Open"), ("0:FalseState", "Shut")]:
+        await door.add_property(ua.NodeId(0, machine.index), name, ua.LocalizedText(text))
+    await machine.add("Since", NOON)
+    await machine.folder.add_variable(
+        ua.NodeId("State", machine.index), "State", 0, Type.Int32, ua.ObjectIds.ServerState
+    )
+    declared = {"metadata": {"unit": "degC"}}
+    async with running(
+        machine.adapter("Oil", "Door", "Since", "State", subscription=declared)
+    ) as feed:
+        await feed.until(lambda: len(feed.declared) == 4)
+    oil, door, since, state = (each.metadata for each in feed.declared)
+    assert (oil.unit, oil.protocol_unit, oil.states) == ("degC", "°C", None)
+    assert door.states == {"0": "Shut", "1": "Open"}
+    assert (since.type, state.states["0"]) == ("datetime", "Running")
+
+
 async def test_a_change_arrives_with_its_identity_quality_and_times(machine):
     async with running(machine.adapter("Oil")) as feed:
         await feed.until_latest(Oil=41.5)

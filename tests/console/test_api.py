@@ -1,0 +1,98 @@
+"""Who may call the console, and what a wrong call is told."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import httpx
+import pytest
+
+from headrace.errors import SetupError
+from headrace.replay.route import Replay
+from headrace.runtime.worker import Installation
+from headrace_cli.console_client import open_console
+from headrace_cli.output import Failure
+from headrace_services.console.address import find, listen
+from support.inprocess import serving
+from support.manifests import file_destination, route
+from support.waiting import free_port, until
+
+TOKEN = "a-token-of-some-length"
+
+
+@pytest.fixture
+def console(embedded_site, monkeypatch):
+    @asynccontextmanager
+    async def opened():
+        monkeypatch.setenv("HEADRACE_LISTEN", "127.0.0.1:0")
+        state = embedded_site.installation.state
+        await embedded_site.apply(route(), file_destination("out", "out"))
+        async with serving(embedded_site, "console"):
+            url = await until(lambda: find(state))
+            async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=60) as client:
+                yield client
+        assert find(state) is None
+
+    return opened
+
+
+async def test_another_web_site_cannot_call_it(console):
+    async with console() as client:
+
+        async def answer(**headers):
+            sent = {name.replace("_", "-"): value for name, value in headers.items()}
+            return (
+                await client.post("/api/dead-letters/replay", json={}, headers=sent)
+            ).status_code
+
+        assert await answer() == await answer(origin=str(client.base_url)) == 200
+        assert await answer(origin="https://site.example") == await answer(origin="null") == 403
+        assert await answer(sec_fetch_site="cross-site") == 403
+        assert await answer(host="site.example", origin="http://site.example") == 403
+        assert await answer(content_type="text/plain") == 415
+
+
+async def test_with_a_token_only_health_is_open(console, monkeypatch, embedded_site):
+    monkeypatch.setenv("HEADRACE_TOKEN", TOKEN)
+    async with console() as client:
+        assert (await client.get("/healthz")).status_code == 200
+        for offered in ({}, {"authorization": "Bearer wrong"}):
+            assert (await client.get("/api/status", headers=offered)).status_code == 401
+        async with open_console(None, embedded_site.installation) as command:
+            assert len((await command.call("GET", "status"))["resources"]) == 2
+
+
+def test_it_does_not_listen_beyond_loopback_without_a_token(monkeypatch):
+    monkeypatch.delenv("HEADRACE_TOKEN", raising=False)
+    with pytest.raises(SetupError, match="set HEADRACE_TOKEN"):
+        listen("0.0.0.0:0")
+    with pytest.raises(SetupError, match="write HOST:PORT"):
+        listen("8080")
+
+
+async def test_a_wrong_request_is_told_the_cause(console):
+    async with console() as client:
+        answers = [
+            await client.post("/api/replays", json={"route": "r", "from": 1}),
+            await client.post("/api/replays", json={"route": "x"}),
+            await client.get("/api/dead-letters", params={"limit": 0}),
+            await client.get("/api/replays/unknown"),
+        ]
+    assert [each.status_code for each in answers] == [400, 409, 400, 404]
+    causes = ["unknown field `from`", "no Route 'x'", "limit: ", "no such replay"]
+    assert all(cause in each.json()["error"] for cause, each in zip(causes, answers, strict=True))
+
+
+async def test_a_route_has_one_replay_at_a_time_which_can_be_cancelled(console, monkeypatch):
+    monkeypatch.setattr(Replay, "run", lambda replay: asyncio.Event().wait())
+    async with console() as client:
+        started = (await client.post("/api/replays", json={"route": "r"})).json()
+        assert (await client.post("/api/replays", json={"route": "r"})).status_code == 409
+        assert (await client.delete(f"/api/replays/{started['id']}")).json()["state"] == "cancelled"
+        assert (await client.post("/api/replays", json={"route": "r"})).status_code == 202
+
+
+async def test_a_command_says_when_there_is_nothing_to_ask(tmp_path):
+    for url, cause in [(None, "nothing has run in"), (f"http://127.0.0.1:{free_port()}", "reach")]:
+        with pytest.raises(Failure, match=cause):
+            async with open_console(url, Installation(tmp_path)) as command:
+                await command.call("GET", "status")

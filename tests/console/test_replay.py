@@ -1,0 +1,152 @@
+"""A Route runs again over what the bus holds."""
+
+import asyncio
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from headrace.bus import streams
+from headrace.bus.records import NUMBER, message_record
+from headrace.messages.envelope import from_ms, iso_time, now_ms
+from headrace.messages.message import Message
+from headrace.replay import history
+from headrace.replay.errors import CannotReplay
+from headrace.replay.history import History
+from headrace.replay.route import Replay
+from support.databases import Postgres, query
+from support.inprocess import OUT, land, serving, writing
+from support.manifests import file_destination, resource, route, update, write
+from support.site import headrace
+from support.waiting import until
+
+PAST = now_ms() // 60_000 * 60_000 - 600_000
+AVERAGE = {"aggregate": {"window": "10s", "fn": ["avg"]}}
+GOOD = {"filter": {"quality": "GOOD"}}
+
+
+async def replayed(site, start=None, end=None, destination=None, name="r"):
+    replay = Replay(await History.of(site.bus), await site.plan(), name, (start, end), destination)
+    await replay.run()
+    return replay.progress
+
+
+async def rollups(site, destination="out"):
+    bodies = await site.delivered(destination)
+    return sorted((each["window"]["startMs"] - PAST, each["agg"]["avg"]) for each in bodies)
+
+
+def seconds(count, topic="t"):
+    return [(topic, PAST + n * 1000, update(n)) for n in range(count)]
+
+
+async def test_a_wrong_route_is_fixed_and_replayed_and_the_database_is_right(embedded_site):
+    site = embedded_site
+    rows = (
+        "SELECT value FROM observations JOIN points USING (point_id) WHERE uri = %s ORDER BY time"
+    )
+
+    def command(*arguments):
+        return asyncio.to_thread(headrace, *arguments, env=site.environment)
+
+    with Postgres() as database:
+
+        def stored(uri):
+            return [value for (value,) in query(database.dsn(), rows, (uri,))]
+
+        async def is_at(version):
+            status = (await site.statuses())["Route/r"]
+            return (await site.plan()).version == version and status.ready.status == "True"
+
+        destination = resource("Destination", "out", timescale={"dsn": database.dsn()})
+        manifest = write(site.folder / "all.yaml", route("r", AVERAGE), destination)
+        run = site.start("run", manifest)
+        await until(lambda: "the console API is at" in run.log.read_text())
+        await until(site.store.all)
+        await site.becomes(OUT, "Running")
+        spoilt = [("t", at + 1, update(1000, quality="BAD")) for _, at, _ in seconds(31)]
+        await site.publish(*sorted(seconds(31) + spoilt, key=lambda each: each[1]))
+        await until(lambda: stored("t#avg.10s")[:3] == [502.25, 507.25, 512.25])
+
+        write(manifest, route("r", GOOD, AVERAGE), destination)
+        await until(lambda: is_at(2))
+        span = ["--from", iso_time(from_ms(PAST + 3000)), "--to", iso_time(from_ms(PAST + 25_000))]
+        replaying = asyncio.create_task(command("replay", "r", *span))
+        await site.publish(*seconds(11, "live"))
+        done = await replaying
+
+        assert done.returncode == 0, done.stderr
+        assert "the bus reaches back to 20" in done.stderr
+        assert "100%" in done.stderr
+        await until(lambda: stored("t#avg.10s")[:3] == [4.5, 14.5, 24.5])
+        await until(lambda: stored("live#avg.10s")[:1] == [4.5])
+        status = json.loads((await command("status", "--json")).stdout)
+        assert [each["conditions"][0]["status"] for each in status["resources"]] == ["True"] * 2
+        assert await site.stop(run) == 0
+
+
+async def test_whole_windows_are_sent_from_every_partition_and_only_where_asked(site, monkeypatch):
+    monkeypatch.setattr(history, "_NEAR_ENOUGH", 4)
+    outputs = [{"destination": "out"}, {"destination": "other"}, {}]
+    sinks = [file_destination(name, name) for name in ("out", "other")]
+    await site.apply(route("r", AVERAGE, outputs=outputs), route("bystander"), *sinks)
+    await site.publish(*[each for topic in "abcde" for each in seconds(40, topic)])
+    ends = await site.bus.ends(streams.BUS)
+
+    progress = await replayed(site, PAST + 15_000, PAST + 20_001, "out")
+
+    assert await rollups(site) == [(10_000, 14.5)] * 5 + [(20_000, 24.5)] * 5
+    assert (progress.sent, progress.scanned) == (10, progress.total)
+    assert await site.delivered("other") == []
+    assert await site.bus.ends(streams.BUS) == ends
+    assert await (await History.of(site.bus)).offsets_before(now_ms() + 1000) != {0: 0}
+
+
+async def test_repeats_count_once_and_an_open_window_is_left_to_the_live_route(embedded_site):
+    site = embedded_site
+    await site.apply(route("r", AVERAGE), file_destination("out", "out"))
+
+    def record(value, at, origin="Source/s", extra=()):
+        message = Message("t", "default", at, json.dumps(update(value)).encode())
+        return message_record(streams.BUS, message, origin, extra)
+
+    twice = record(4, PAST + 1, extra=[(NUMBER, b"s:1")])
+    others = [record(99, PAST + 2, origin) for origin in ("Replay/r", "Route/r")]
+    await site.bus.publish([record(2, PAST), twice, twice, *others, record(7, now_ms() + 600_000)])
+
+    progress = await replayed(site)
+
+    assert await rollups(site) == [(0, 3.0)]
+    assert progress.left_open == 1
+
+
+async def test_a_replay_of_plain_json_meets_the_rows_of_the_first_run(embedded_site):
+    site = embedded_site
+    with Postgres() as database:
+        block = {"dsn": database.dsn()}
+        async with writing(site, route(), timescale=block), serving(site, "processor"):
+            await site.publish(*[("t", PAST, value) for value in (1, 2, 3)])
+            await site.counts_up_to(OUT, "out", 3)
+            assert (await replayed(site)).sent == 3
+            await land(site)
+        assert query(block["dsn"], "SELECT count(*), sum(value) FROM observations") == [(3, 6)]
+
+
+async def test_a_request_that_cannot_be_met_says_why_and_sends_nothing(embedded_site):
+    site = embedded_site
+    await site.apply(route("r", AVERAGE), route("local", to=None), file_destination("out", "out"))
+    await site.publish(*seconds(20))
+    for request, cause in [
+        ({"name": "rr"}, "there is no Route 'rr'"),
+        ({"name": "local"}, "sends to no Destination"),
+        ({"destination": "nowhere"}, "does not send to 'nowhere'"),
+        ({"start": PAST, "end": PAST}, "the range is empty"),
+    ]:
+        with pytest.raises(CannotReplay, match=cause):
+            await replayed(site, **request)
+    with closing(sqlite3.connect(site.installation.state / "bus.sqlite")) as log, log:
+        log.execute("UPDATE partitions SET first = 5 WHERE stream = 'bus'")
+    with pytest.raises(CannotReplay, match=r"reaches back only to \S+0Z"):
+        await replayed(site, PAST)
+    assert await site.delivered("out") == []

@@ -1,0 +1,113 @@
+"""PostgreSQL from conda-forge, and Debian's TimescaleDB in its chroot."""
+
+import os
+import secrets
+import shutil
+import signal
+import stat
+import subprocess
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from support.servers import TOOLS, Server, tool
+
+NOBODY = 65534
+SETTINGS = {
+    "listen_addresses": "127.0.0.1",
+    "unix_socket_directories": "",
+    # The chroot has no /dev/shm.
+    "dynamic_shared_memory_type": "mmap",
+    "shared_buffers": "32MB",
+    # Tests crash the server and never the machine.
+    "fsync": "off",
+}
+
+
+class Postgres(Server):
+    def __init__(self):
+        super().__init__()
+        self.settings = dict(SETTINGS)
+        self.programs, self.data = tool("postgres").parent, self.folder / "data"
+        self.wrapper, self.account = [], {}
+        if os.geteuid() == 0:
+            self.leave_root()
+
+    def leave_root(self):
+        """PostgreSQL refuses root, and another user may not be let into the checkout."""
+        self.account = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        os.chown(self.folder, NOBODY, NOBODY)
+        if not all(each.stat().st_mode & stat.S_IXOTH for each in self.programs.parents):
+            copy = shutil.copytree(self.programs.parent, self.folder / "copy", symlinks=True)
+            self.programs = copy / "bin"
+
+    def command(self):
+        options = [f"--{name}={value}" for name, value in self.settings.items()]
+        return [
+            *self.wrapper,
+            self.programs / "postgres",
+            "-D",
+            self.data,
+            f"-p{self.port}",
+            *options,
+        ]
+
+    def launch(self):
+        options = {"cwd": "/", "env": {"PATH": os.defpath + ":/usr/sbin"}, **self.account}
+        if not self.process:
+            initdb = [*self.wrapper, self.programs / "initdb", self.data, "--no-sync"]
+            initdb += ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"]
+            done = subprocess.run(initdb, capture_output=True, text=True, **options)
+            assert done.returncode == 0, done.stderr
+        super().launch(**options)
+
+    def is_ready(self):
+        try:
+            return bool(query(self.dsn(), "SELECT 1"))
+        except psycopg.OperationalError:
+            return False
+
+    def kill(self):
+        """A crash: no checkpoint, and recovery at the next start. It takes the backends along."""
+        if self.process:
+            self.process.send_signal(signal.SIGQUIT)
+            self.process.wait()
+
+    def dsn(self, database="postgres", port=None):
+        return f"postgresql://postgres@127.0.0.1:{port or self.port}/{database}"
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(4)}"
+        query(self.dsn(), f"CREATE DATABASE {name}")
+        return self.dsn(name)
+
+
+class Timescale(Postgres):
+    ROOT = TOOLS / "timescale"
+
+    def __init__(self):
+        if os.geteuid() != 0 or not self.ROOT.exists():
+            why = "TimescaleDB runs in a chroot: run `make tools` and the tests as root, on Debian"
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(why)
+        super().__init__()
+        self.settings |= {
+            "shared_preload_libraries": "timescaledb",
+            "timescaledb.max_background_workers": 0,
+        }
+
+    def leave_root(self):
+        self.wrapper = ["chroot", "--userspec=postgres:postgres", self.ROOT]
+        self.programs = Path("/usr/lib/postgresql/17/bin")
+        self.data = Path("/tmp", self.folder.name)
+
+    def __exit__(self, *_):
+        super().__exit__()
+        shutil.rmtree(self.ROOT / self.data.relative_to("/"), ignore_errors=True)
+
+
+def query(dsn, statement, values=None, schema=None):
+    options = {"options": f"-c search_path={schema},public"} if schema else {}
+    with psycopg.connect(dsn, autocommit=True, **options) as db:
+        cursor = db.execute(statement, values)
+        return cursor.fetchall() if cursor.description else None

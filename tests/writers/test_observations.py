@@ -1,0 +1,128 @@
+"""From messages to observations, and which metadata goes with them."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from headrace.messages.envelope import from_ms
+from headrace.messages.refusal import Refused
+from headrace.observations.catalogue import Catalogue
+from headrace.observations.convert import observe
+from headrace.observations.senders import Senders
+from headrace.resources.metadata import PointMetadata
+from support.engine import message, reading
+from support.manifests import T0, planned, route, update
+
+OIL = PointMetadata.model_validate({"name": "Oil", "unit": "°C", "location": "hall"})
+
+
+def catalogue_of(*routes):
+    return Catalogue(Senders(planned(*routes), "out"), anticipates=True)
+
+
+def observed(sent, catalogue=None):
+    sent.origin = "Route/r"
+    return observe(sent, catalogue or catalogue_of(), lambda: sent.recv_ms * 1000)
+
+
+def rollup(start, end, **reduced):
+    window = {"startMs": T0 + start, "endMs": T0 + end, "count": 3}
+    return message({"body": update(1.0)["body"] | {"agg": reduced, "window": window}}, end)
+
+
+def news(catalogue):
+    return {each.uri: each.metadata.as_written() for each in catalogue.take_news()}
+
+
+@pytest.mark.parametrize(
+    ("raw", "reason"),
+    [
+        ("BadOutOfService (0x808D0000)", "out_of_service"),
+        ("BadNoCommunication (0x80310000)", "unreachable"),
+        ("BadWaitingForInitialData (0x80320000)", "no_value"),
+        ("the value holds nan, not a finite number", "not_finite"),
+        ("BadSensorFailure (0x808C0000)", "fault"),
+        (None, "fault"),
+    ],
+)
+def test_a_bad_sample_is_a_null_with_its_reason(raw, reason):
+    (found,) = observed(message(update(5.0, quality="BAD", qualityRaw=raw)))
+    assert (found.type, found.value) == ("null", reason)
+
+
+def test_the_source_time_wins_and_one_that_cannot_be_read_is_refused():
+    times = {"sourceTs": "2020-01-01T02:00:00.000001+02:00", "serverTs": "2021-01-01T00:00:00Z"}
+    assert observed(message(update(1, **times)))[0].time == datetime(2020, 1, 1, 0, 0, 0, 1, UTC)
+    assert observed(message(update(1, serverTs=times["serverTs"])))[0].time.year == 2021
+    assert observed(reading(1))[0].time == from_ms(T0)
+    with pytest.raises(Refused, match=r"sourceTs must be a time.*'noon'"):
+        observed(message(update(1, sourceTs="noon")))
+
+
+def test_other_json_gives_a_point_for_each_leaf():
+    body = {"a": {"b": 1, "c": None}, "a.b": 2.5, "list": [1, {"x": 2}], "on": True, "none": {}}
+    assert [(each.point, each.type, each.value) for each in observed(message(body))] == [
+        ("t#a.b", "integer", 1),
+        ("t#a.c", "null", "no_value"),
+        ("t#a\\.b", "number", 2.5),
+        ("t#list", "string", '[1,{"x":2}]'),
+        ("t#on", "boolean", True),
+        ("t#none", "string", "{}"),
+    ]
+    assert [(each.point, each.value) for each in observed(message(21.5))] == [("t", 21.5)]
+
+
+def test_an_output_can_name_the_path_of_the_time():
+    catalogue = catalogue_of(route(outputs=[{"destination": "out", "timePath": "at"}]))
+    assert observed(message({"at": 1500}), catalogue)[0].time == from_ms(1500)
+    assert observed(message({"at": "2020-05-01T00:00:00Z"}), catalogue)[0].time.month == 5
+    with pytest.raises(Refused, match=r"at must be a time.*missing"):
+        observed(message({"v": 1}), catalogue)
+
+
+@pytest.mark.parametrize(
+    ("window", "start", "end", "point"),
+    [
+        ("60s", 0, 60_000, "t#avg.1m"),
+        ("500ms", 500, 1000, "t#avg.500ms"),
+        # The rest of a window that was flushed, and a backlog from before an edit.
+        ("10s", 3217, 10_000, "t#avg.10s"),
+        ("1m", 50_000, 60_000, "t#avg.10s"),
+        (2, 40, 40, "t#avg.2"),
+    ],
+)
+def test_a_rollup_is_named_by_its_window_and_dated_by_its_start(window, start, end, point):
+    catalogue = catalogue_of(route("r", {"aggregate": {"window": window, "fn": ["avg"]}}))
+    (found,) = observed(rollup(start, end, avg=2.0), catalogue)
+    assert (found.point, found.time, found.value) == (point, from_ms(T0 + start), 2.0)
+
+
+def test_a_trimmed_rollup_never_lands_on_the_raw_point():
+    trimmed = update(2.0) | {"header": {"name": "ProcessedTelemetry"}}
+    assert "t" not in [each.point for each in observed(message(trimmed))]
+
+
+def test_rollups_inherit_what_still_holds_for_them_and_hear_of_changes():
+    outputs = [{"destination": "out", "metadata": {"location": "yard"}}]
+    stage = {"aggregate": {"window": "10s", "fn": ["avg", "count"]}}
+    catalogue = catalogue_of(route("r", stage, outputs=outputs))
+    catalogue.learn({("default", "t"): OIL})
+    assert news(catalogue) == {}
+
+    observed(rollup(0, 10_000, avg=2.0, count=3), catalogue)
+    assert news(catalogue) == {
+        "t#avg.10s": {"name": "Oil", "unit": "°C", "location": "yard"},
+        "t#count.10s": {"name": "Oil", "location": "yard"},
+    }
+    observed(rollup(10_000, 20_000, avg=2.0, count=3), catalogue)
+    assert news(catalogue) == {}
+    catalogue.learn({("default", "t"): OIL.overlaid(PointMetadata(unit="K"))})
+    assert news(catalogue) == {"t#avg.10s": {"name": "Oil", "unit": "K", "location": "yard"}}
+
+
+def test_a_destination_hears_only_of_points_that_a_route_would_bring_it():
+    catalogue = catalogue_of(route(subscribe=["a/#"], tenant="acme"), route("other", to="else"))
+    catalogue.learn(dict.fromkeys([("acme", "a/1"), ("acme", "b/1"), ("rival", "a/2")], OIL))
+    assert list(news(catalogue)) == ["a/1"]
+    catalogue.follow(Senders(planned(route(tenant="acme")), "out"))
+    assert list(news(catalogue)) == ["b/1"]
