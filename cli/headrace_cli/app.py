@@ -12,6 +12,7 @@ from headrace_cli.commands import (
     check,
     dead_letters,
     evaluate,
+    importing,
     replay,
     run,
     serve,
@@ -31,6 +32,7 @@ app = typer.Typer(
 app.command("run")(run.run)
 app.command("check")(check.check)
 app.command("eval")(evaluate.evaluate)
+app.command("import")(importing.import_document)
 app.command("status")(status.status)
 app.command("replay")(replay.replay)
 app.add_typer(dead_letters.app, name="dead-letters")

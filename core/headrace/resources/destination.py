@@ -1,5 +1,9 @@
 """The Destination kind."""
 
+from typing import Annotated
+
+from pydantic import Field
+
 from headrace.resources.brokers import KafkaTarget, KinesisTarget, MqttTarget
 from headrace.resources.file import File
 from headrace.resources.plugin import PluggableSpec
@@ -12,6 +16,8 @@ class DestinationSpec(PluggableSpec):
     blocks = ("timescale", "file", "mqtt", "kafka", "kinesis", "plugin")
     exactly_one = (blocks,)
 
+    replicas: Annotated[int, Field(ge=0, le=64)] = 1
+    """In a cluster, how many writers share the stream's partitions. 0 pauses writing."""
     timescale: Timescale | None = None
     """Write to TimescaleDB or PostgreSQL."""
     file: File | None = None

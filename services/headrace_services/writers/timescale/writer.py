@@ -28,7 +28,7 @@ class TimescaleWriter:
             self._db = await connect(dsn)
             self._closing.push_async_callback(self._db.close)
             # Another zone could turn a time near the year 1 or 9999 into one that Python lacks.
-            await self._db.execute("SET TIME ZONE 'UTC'")
+            await self._db.execute("SET TIME ZONE 'GMT'")
             self._points = Points(self._db)
             return await prepare(self._db, self._settings, why_plain)
 
