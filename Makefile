@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint req
 # Every worker is a process of its own, and would compile all that it imports at each start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup tools demo test bench lint format lock
+.PHONY: setup tools demo test bench lint generate format lock
 
 setup: .venv/.dev ## Create .venv with everything that development needs
 
@@ -24,7 +24,11 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/python tools/generate.py --check
+
+generate: setup ## Write the CRDs and the reference page from the models
+	$(BIN)/python tools/generate.py
 
 format: setup
 	$(BIN)/ruff format
@@ -50,5 +54,9 @@ $(BIN)/uv:
 .tools/.%: tools/packages/%.toml | .venv/.dev
 	$(BIN)/python tools/fetch.py $*
 	@touch $@
+
+.tools/debian:
+	@mkdir -p .tools
+	tools/debian-root $@
 
 include $(wildcard tools/*.mk)

@@ -61,8 +61,12 @@ class Server:
 
 
 class Redis(Server):
+    def __init__(self, *options):
+        super().__init__()
+        self._options = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *options]
+
     def command(self):
-        return [tool("redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        return [tool("redis-server"), *self._options]
 
     @property
     def url(self):
@@ -70,7 +74,7 @@ class Redis(Server):
 
 
 class Kafka(Server):
-    def __init__(self, settings=None, *, optimised=False):
+    def __init__(self, settings=None, *, listener=None, optimised=False):
         """Tests are over before the optimising compiler pays off. Benchmarks want it."""
         super().__init__()
         controller = f"127.0.0.1:{free_port()}"
@@ -97,6 +101,8 @@ class Kafka(Server):
             "broker.session.timeout.ms": 4000,
             "broker.heartbeat.interval.ms": 500,
         } | (settings or {})
+        if listener:
+            settings["listeners"] += f",{listener}"
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
 
     def command(self):

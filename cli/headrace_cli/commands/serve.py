@@ -1,10 +1,12 @@
 import asyncio
 import sys
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from headrace.connectors.loading import SERVICES, load, names
+from headrace.runtime.health import answering_probes
 from headrace.runtime.worker import Installation, Serve, start_worker
 from headrace_cli.options import DEFAULT_STATE, BusAddress, RedisUrl, State, stop_on_signals
 from headrace_cli.output import Failure, start_logging
@@ -14,12 +16,16 @@ _NAMED_SERVICES = ("source", "destination")
 
 def serve(
     service: Annotated[
-        str, typer.Argument(help="processor, aggregator, source NAME or destination NAME.")
+        str, typer.Argument(help="processor, aggregator, console, operator, source or destination.")
     ],
     name: Annotated[str, typer.Argument(help="The Source or Destination to serve.")] = "",
     state: State = DEFAULT_STATE,
     bus: BusAddress = None,
     redis: RedisUrl = None,
+    health_port: Annotated[
+        int | None,
+        typer.Option(envvar="HEADRACE_HEALTH_PORT", help="Answer /healthz and /readyz here."),
+    ] = None,
     with_parent: Annotated[bool, typer.Option("--with-parent", hidden=True)] = False,
 ) -> None:
     """Run one service. It follows the plan that the operator or `run --plan-only` publishes."""
@@ -32,16 +38,27 @@ def serve(
         raise typer.BadParameter(f"{service} {need}", param_hint="NAME")
     start_logging()
     installation = Installation(state, bus, redis)
-    if not asyncio.run(_serve(load(SERVICES, service), installation, name, with_parent)):
+    if not asyncio.run(
+        _serve(load(SERVICES, service), installation, name, health_port, with_parent)
+    ):
         raise Failure(f"{service} {name}".strip() + " stopped before it could finish its work")
 
 
-async def _serve(service: Serve, installation: Installation, name: str, with_parent: bool) -> bool:
+async def _serve(
+    service: Serve,
+    installation: Installation,
+    name: str,
+    health_port: int | None,
+    with_parent: bool,
+) -> bool:
     stopping = stop_on_signals()
     if with_parent:
         # The parent never writes to this pipe, so it turns readable only when the parent dies.
         asyncio.get_running_loop().add_reader(sys.stdin, _stop_as_orphan, stopping)
-    async with start_worker(installation, name, stopping) as worker:
+    async with (
+        start_worker(installation, name, stopping) as worker,
+        answering_probes(worker, health_port) if health_port else nullcontext(),
+    ):
         return await service(worker)
 
 

@@ -37,6 +37,7 @@ class Worker:
     installation: Installation
     bus: Bus
     plans: PlanFollower
+    reports: ReportStore
     reporter: Reporter
     stopping: asyncio.Event
     name: str
@@ -56,7 +57,9 @@ async def start_worker(
     installation: Installation, name: str, stopping: asyncio.Event
 ) -> AsyncIterator[Worker]:
     async with installation.connect() as (bus, store):
-        worker = Worker(installation, bus, PlanFollower(bus), Reporter(store), stopping, name)
+        worker = Worker(
+            installation, bus, PlanFollower(bus), store, Reporter(store), stopping, name
+        )
         async with background(worker.plans.run(), worker.reporter.run()):
             yield worker
         await worker.reporter.send()

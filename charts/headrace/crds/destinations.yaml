@@ -1,0 +1,1082 @@
+# Made from the resource models by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: destinations.headrace.dev
+spec:
+  group: headrace.dev
+  scope: Namespaced
+  names:
+    kind: Destination
+    plural: destinations
+    singular: destination
+    shortNames:
+    - hdest
+    categories:
+    - headrace
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Runs on
+      type: string
+      jsonPath: .status.runsOn
+    - name: Rate
+      type: string
+      jsonPath: .status.rate
+    - name: Lag
+      type: integer
+      jsonPath: .status.lag
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Last error
+      type: string
+      jsonPath: .status.problem
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: A Destination has a durable stream of its own, and a writer that lands it.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                maxLength: 63
+          spec:
+            description: A Destination has a durable stream of its own, and a writer that lands it.
+            properties:
+              storage:
+                properties:
+                  size:
+                    description: How much to claim, such as 10Gi.
+                    pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
+                    x-kubernetes-int-or-string: true
+                  storageClassName:
+                    type: string
+                    description: Defaults to the cluster's default class.
+                required:
+                - size
+                type: object
+                description: In a cluster, claim a volume at /data, the pod's working folder. It is never deleted.
+              resources:
+                properties:
+                  requests:
+                    description: 'What the container is guaranteed, by resource: cpu, memory.'
+                    type: object
+                    additionalProperties:
+                      pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
+                      x-kubernetes-int-or-string: true
+                  limits:
+                    description: The most that it may use.
+                    type: object
+                    additionalProperties:
+                      pattern: ^[0-9]+(\.[0-9]+)?(m|k|M|G|T|P|Ki|Mi|Gi|Ti|Pi)?$
+                      x-kubernetes-int-or-string: true
+                type: object
+                description: In a cluster, replaces the chart's `workers.resources`.
+              nodeSelector:
+                description: In a cluster, labels that the pod's node must have.
+                type: object
+                additionalProperties:
+                  type: string
+              tolerations:
+                description: In a cluster, the pod's tolerations.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 64
+                type: array
+              serviceAccountName:
+                minLength: 1
+                type: string
+                description: In a cluster, the pod's identity, as for a cloud's storage.
+              volumes:
+                description: In a cluster, more volumes for the pod.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                maxItems: 64
+                type: array
+              volumeMounts:
+                description: In a cluster, where those volumes are mounted.
+                items:
+                  properties:
+                    name:
+                      description: An entry of `volumes`.
+                      minLength: 1
+                      type: string
+                    mountPath:
+                      description: Where it appears in the container.
+                      pattern: ^/
+                      type: string
+                    subPath:
+                      minLength: 1
+                      type: string
+                      description: Mount only this part of the volume.
+                    readOnly:
+                      description: 'Forbid writing to it. Default: false.'
+                      type: boolean
+                  required:
+                  - name
+                  - mountPath
+                  type: object
+                maxItems: 64
+                type: array
+              plugin:
+                description: Use a connector from another Python package.
+                properties:
+                  name:
+                    description: Its entry point.
+                    pattern: ^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$
+                    type: string
+                  image:
+                    minLength: 1
+                    type: string
+                    description: In a cluster, an image that has Headrace and the package.
+                  properties:
+                    type: object
+                    description: Its settings. The plugin checks them when it starts.
+                    x-kubernetes-preserve-unknown-fields: true
+                  propertiesFrom:
+                    description: More settings, each read from a Secret or a ConfigMap.
+                    maxProperties: 64
+                    type: object
+                    additionalProperties:
+                      description: Where to read a value that is secret or long.
+                      properties:
+                        secretKeyRef:
+                          properties:
+                            name:
+                              description: The name of the Secret or ConfigMap, in the same namespace.
+                              minLength: 1
+                              type: string
+                            key:
+                              description: The entry to read.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: An entry of a Secret.
+                        configMapKeyRef:
+                          properties:
+                            name:
+                              description: The name of the Secret or ConfigMap, in the same namespace.
+                              minLength: 1
+                              type: string
+                            key:
+                              description: The entry to read.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          - key
+                          type: object
+                          description: An entry of a ConfigMap.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                        rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                required:
+                - name
+                type: object
+              replicas:
+                description: "In a cluster, how many writers share the stream's partitions. 0 pauses writing. Default: 1."
+                maximum: 64
+                minimum: 0
+                type: integer
+              timescale:
+                description: Write to TimescaleDB or PostgreSQL.
+                properties:
+                  dsn:
+                    minLength: 1
+                    type: string
+                    description: Such as postgresql://headrace@db/plant. One with a password belongs in dsnFrom.
+                  dsnFrom:
+                    description: Where to read the connection string.
+                    properties:
+                      secretKeyRef:
+                        properties:
+                          name:
+                            description: The name of the Secret or ConfigMap, in the same namespace.
+                            minLength: 1
+                            type: string
+                          key:
+                            description: The entry to read.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: An entry of a Secret.
+                      configMapKeyRef:
+                        properties:
+                          name:
+                            description: The name of the Secret or ConfigMap, in the same namespace.
+                            minLength: 1
+                            type: string
+                          key:
+                            description: The entry to read.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: An entry of a ConfigMap.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                      rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                  layout:
+                    description: 'The set of tables. Default: "observations".'
+                    type: string
+                    enum:
+                    - observations
+                  schema:
+                    pattern: ^[a-z_][a-z0-9_]{0,62}$
+                    type: string
+                    description: The schema for the tables, made when missing. Defaults to the first on the search path.
+                  compressAfter:
+                    description: 'Compress chunks of this age, where the edition can. Default: "7d".'
+                    pattern: ^([0-9]{1,9})(ms|s|m|h|d)$
+                    type: string
+                  retention:
+                    pattern: ^([0-9]{1,9})(ms|s|m|h|d)$
+                    type: string
+                    description: Drop chunks of this age. It needs the full edition. By default nothing is dropped.
+                type: object
+                x-kubernetes-validations:
+                - message: 'set exactly one of: dsn, dsnFrom'
+                  rule: '(has(self.dsn) ? 1 : 0) + (has(self.dsnFrom) ? 1 : 0) == 1'
+              file:
+                description: Write files.
+                properties:
+                  dir:
+                    description: A folder, made when missing, or s3://bucket/prefix. Relative to where the writer runs.
+                    minLength: 1
+                    type: string
+                  format:
+                    description: 'The file format. Default: "parquet".'
+                    enum:
+                    - parquet
+                    - avro
+                    type: string
+                  mode:
+                    description: 'rows gives a row for each sample. raw gives one for each message, with its JSON. Default: "rows".'
+                    enum:
+                    - rows
+                    - raw
+                    type: string
+                  rows:
+                    description: Replaces the default columns.
+                    properties:
+                      explode:
+                        type: string
+                        description: An array that gives one row for each element, which paths read as `<explode>[]`.
+                      columns:
+                        description: The columns, in order.
+                        items:
+                          description: One column of declared rows.
+                          properties:
+                            name:
+                              description: The column's name.
+                              minLength: 1
+                              type: string
+                            path:
+                              description: Where its value is, from the envelope's root, such as body.signal.id.
+                              type: string
+                            type:
+                              description: 'A value of another type gives null. string takes anything, and long cuts off a fraction. Default: "string".'
+                              enum:
+                              - string
+                              - long
+                              - double
+                              - bool
+                              - json
+                              type: string
+                          required:
+                          - name
+                          - path
+                          type: object
+                        maxItems: 1024
+                        minItems: 1
+                        type: array
+                    required:
+                    - columns
+                    type: object
+                  partitionBy:
+                    minLength: 1
+                    type: string
+                    description: "Folders by each message's receive time in UTC: {yyyy}, {MM}, {dd}, {HH}, {yyyy-MM-dd}."
+                  compression:
+                    description: 'The codec. In Avro, gzip is deflate. Default: "snappy".'
+                    enum:
+                    - snappy
+                    - none
+                    - zstd
+                    - gzip
+                    type: string
+                  rollEverySecs:
+                    description: 'Finish a file at this age. With 0, only its size or a shutdown finishes it. Default: 300.'
+                    minimum: 0
+                    type: integer
+                  maxFileBytes:
+                    description: 'Finish a file at this size. It may overshoot by one row group. Default: 134217728.'
+                    minimum: 1
+                    type: integer
+                  maxFiles:
+                    description: 'How many finished files this Destination keeps. 0 is no limit. Default: 0.'
+                    minimum: 0
+                    type: integer
+                  onFull:
+                    description: 'At maxFiles, delete the oldest file, or wait until somebody takes files away. Default: "dropOldest".'
+                    enum:
+                    - dropOldest
+                    - stop
+                    type: string
+                  s3:
+                    description: Region, endpoint and credentials for an s3:// dir.
+                    properties:
+                      region:
+                        pattern: ^[A-Za-z0-9-]{1,63}$
+                        type: string
+                        description: Defaults to the region in the worker's environment.
+                      endpoint:
+                        type: string
+                        description: The service's address, where it is not the region's usual one.
+                      credentials:
+                        description: Leave it out to use the identity of the pod or machine.
+                        properties:
+                          accessKeyId:
+                            minLength: 1
+                            type: string
+                            description: The key's id.
+                          accessKeyIdFrom:
+                            description: Where to read the key's id.
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The name of the Secret or ConfigMap, in the same namespace.
+                                    minLength: 1
+                                    type: string
+                                  key:
+                                    description: The entry to read.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                                description: An entry of a Secret.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The name of the Secret or ConfigMap, in the same namespace.
+                                    minLength: 1
+                                    type: string
+                                  key:
+                                    description: The entry to read.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                                description: An entry of a ConfigMap.
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                              rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                          secretAccessKey:
+                            minLength: 1
+                            type: string
+                            description: The secret, readable by all who can read this resource or the bus. Prefer the next key.
+                          secretAccessKeyFrom:
+                            description: Where to read the secret.
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The name of the Secret or ConfigMap, in the same namespace.
+                                    minLength: 1
+                                    type: string
+                                  key:
+                                    description: The entry to read.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                                description: An entry of a Secret.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The name of the Secret or ConfigMap, in the same namespace.
+                                    minLength: 1
+                                    type: string
+                                  key:
+                                    description: The entry to read.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                - key
+                                type: object
+                                description: An entry of a ConfigMap.
+                            type: object
+                            x-kubernetes-validations:
+                            - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                              rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: accessKeyId, accessKeyIdFrom'
+                          rule: '(has(self.accessKeyId) ? 1 : 0) + (has(self.accessKeyIdFrom) ? 1 : 0) == 1'
+                        - message: 'set exactly one of: secretAccessKey, secretAccessKeyFrom'
+                          rule: '(has(self.secretAccessKey) ? 1 : 0) + (has(self.secretAccessKeyFrom) ? 1 : 0) == 1'
+                    type: object
+                required:
+                - dir
+                type: object
+              mqtt:
+                description: Publish to an MQTT broker.
+                properties:
+                  endpoint:
+                    description: The broker, such as mqtt://broker:1883, or mqtts://broker:8883 for TLS.
+                    type: string
+                  topic:
+                    description: 'The topic to publish on. It may hold {topic}, {tenant} and {route}. Default: "{topic}".'
+                    type: string
+                  qos:
+                    description: 'With 0 the broker confirms nothing, so a broken connection can lose messages. Default: 1.'
+                    maximum: 1
+                    minimum: 0
+                    type: integer
+                  retain:
+                    description: "Have the broker keep each topic's last message. Default: false."
+                    type: boolean
+                  protocol:
+                    description: 'The version of MQTT. Under 3.1.1 a broker cannot say that it refused a message. Default: "5".'
+                    enum:
+                    - '5'
+                    - 3.1.1
+                    type: string
+                  clientId:
+                    minLength: 1
+                    type: string
+                    description: Defaults to a random one. Partitions after the first add -1, -2 and so on.
+                  maxMessageBytes:
+                    minimum: 1
+                    type: integer
+                    description: Larger payloads become dead letters. For brokers that do not announce their limit.
+                  user:
+                    description: Sign in with a name and password.
+                    properties:
+                      username:
+                        description: The account's name on the server.
+                        minLength: 1
+                        type: string
+                      password:
+                        type: string
+                        description: The password, readable by all who can read this resource or the bus. Prefer passwordFrom.
+                      passwordFrom:
+                        description: Where to read the password.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                    required:
+                    - username
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set exactly one of: password, passwordFrom'
+                      rule: '(has(self.password) ? 1 : 0) + (has(self.passwordFrom) ? 1 : 0) == 1'
+                  tls:
+                    description: Certificates for an mqtts endpoint.
+                    properties:
+                      ca:
+                        minLength: 1
+                        type: string
+                        description: The authorities to trust, in place of the system's.
+                      caFrom:
+                        description: Where to read the authorities.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      cert:
+                        minLength: 1
+                        type: string
+                        description: The client's certificate.
+                      certFrom:
+                        description: Where to read the client's certificate.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      keyFrom:
+                        description: Where to read that certificate's private key. It cannot be written in the resource.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set at most one of: ca, caFrom'
+                      rule: '(has(self.ca) ? 1 : 0) + (has(self.caFrom) ? 1 : 0) <= 1'
+                    - message: 'set at most one of: cert, certFrom'
+                      rule: '(has(self.cert) ? 1 : 0) + (has(self.certFrom) ? 1 : 0) <= 1'
+                required:
+                - endpoint
+                type: object
+              kafka:
+                description: Produce to a Kafka topic.
+                properties:
+                  bootstrapServers:
+                    description: Brokers as host:port, with commas between them.
+                    type: string
+                  topic:
+                    description: The topic. It must exist, unless the cluster creates topics by itself.
+                    pattern: ^[A-Za-z0-9._-]{1,249}$
+                    type: string
+                  partitionKey:
+                    description: "The path whose value is the record's key, for outputs that name none. Default: \"topic\"."
+                    type: string
+                  compression:
+                    description: 'The codec of record batches. Default: "none".'
+                    enum:
+                    - none
+                    - gzip
+                    - snappy
+                    - lz4
+                    - zstd
+                    type: string
+                  tls:
+                    description: "Encrypt the connection. Write `tls: {}` to trust the system's authorities."
+                    properties:
+                      ca:
+                        minLength: 1
+                        type: string
+                        description: The authorities to trust, in place of the system's.
+                      caFrom:
+                        description: Where to read the authorities.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      cert:
+                        minLength: 1
+                        type: string
+                        description: The client's certificate.
+                      certFrom:
+                        description: Where to read the client's certificate.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      keyFrom:
+                        description: Where to read that certificate's private key. It cannot be written in the resource.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set at most one of: ca, caFrom'
+                      rule: '(has(self.ca) ? 1 : 0) + (has(self.caFrom) ? 1 : 0) <= 1'
+                    - message: 'set at most one of: cert, certFrom'
+                      rule: '(has(self.cert) ? 1 : 0) + (has(self.certFrom) ? 1 : 0) <= 1'
+                  sasl:
+                    description: Sign in with a name and password.
+                    properties:
+                      username:
+                        description: The account's name on the server.
+                        minLength: 1
+                        type: string
+                      password:
+                        type: string
+                        description: The password, readable by all who can read this resource or the bus. Prefer passwordFrom.
+                      passwordFrom:
+                        description: Where to read the password.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      mechanism:
+                        description: 'How the password is proved. Default: "PLAIN".'
+                        enum:
+                        - PLAIN
+                        - SCRAM-SHA-256
+                        - SCRAM-SHA-512
+                        type: string
+                    required:
+                    - username
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set exactly one of: password, passwordFrom'
+                      rule: '(has(self.password) ? 1 : 0) + (has(self.passwordFrom) ? 1 : 0) == 1'
+                required:
+                - bootstrapServers
+                - topic
+                type: object
+              kinesis:
+                description: Put records in a Kinesis data stream.
+                properties:
+                  region:
+                    pattern: ^[A-Za-z0-9-]{1,63}$
+                    type: string
+                    description: Defaults to the region in the worker's environment.
+                  endpoint:
+                    type: string
+                    description: The service's address, where it is not the region's usual one.
+                  credentials:
+                    description: Leave it out to use the identity of the pod or machine.
+                    properties:
+                      accessKeyId:
+                        minLength: 1
+                        type: string
+                        description: The key's id.
+                      accessKeyIdFrom:
+                        description: Where to read the key's id.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      secretAccessKey:
+                        minLength: 1
+                        type: string
+                        description: The secret, readable by all who can read this resource or the bus. Prefer the next key.
+                      secretAccessKeyFrom:
+                        description: Where to read the secret.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set exactly one of: accessKeyId, accessKeyIdFrom'
+                      rule: '(has(self.accessKeyId) ? 1 : 0) + (has(self.accessKeyIdFrom) ? 1 : 0) == 1'
+                    - message: 'set exactly one of: secretAccessKey, secretAccessKeyFrom'
+                      rule: '(has(self.secretAccessKey) ? 1 : 0) + (has(self.secretAccessKeyFrom) ? 1 : 0) == 1'
+                  streamName:
+                    description: The stream. It must exist.
+                    pattern: ^[A-Za-z0-9._-]{1,128}$
+                    type: string
+                  partitionKey:
+                    description: 'The path whose value chooses the shard, for outputs that name none. Default: "topic".'
+                    type: string
+                required:
+                - streamName
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: 'set exactly one of: timescale, file, mqtt, kafka, kinesis, plugin'
+              rule: '(has(self.timescale) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.kinesis) ? 1 : 0) + (has(self.plugin) ? 1 : 0) == 1'
+            - rule: "!has(self.file) || self.file.dir.startsWith('s3://') || has(self.storage) || has(self.volumes)"
+              message: 'local files would vanish with the pod: add storage: {size: ...}, or mount a volume'
+            - rule: '!has(self.storage) || !has(self.replicas) || self.replicas <= 1'
+              message: 'storage is for one pod: keep one replica, or mount a shared volume'
+          status:
+            description: What the workers report. Measurements are renewed at most every 30 seconds.
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the operator has seen.
+              conditions:
+                description: The standard conditions.
+                items:
+                  properties:
+                    type:
+                      description: 'Ready: data can flow now. Accepted: this spec is in the plan. Routed: Routes take it.'
+                      type: string
+                    status:
+                      description: Unknown where no worker reports.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: 'The cause, in full. Default: "".'
+                      type: string
+                    observedGeneration:
+                      description: The generation that this is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+              runsOn:
+                type: string
+                description: A Route's service, or a Source's or Destination's connector.
+              problem:
+                type: string
+                description: The cause of the first condition that is not True, else `lastError`.
+              measuredAt:
+                type: string
+                description: When the fields below last changed.
+              rate:
+                type: string
+                description: Messages taken in per second.
+              lag:
+                type: integer
+                description: Records that wait to be read.
+              counts:
+                description: What has become of the messages so far.
+                type: object
+                additionalProperties:
+                  type: integer
+              openWindows:
+                type: integer
+                description: Windows that have not closed yet.
+              failing:
+                description: The first few signals or inputs that give nothing good, with their causes.
+                type: object
+                additionalProperties:
+                  type: string
+              lastError:
+                type: string
+                description: The latest dead letter, loss or failure, with its time.
+            type: object

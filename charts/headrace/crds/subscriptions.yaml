@@ -1,0 +1,251 @@
+# Made from the resource models by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: subscriptions.headrace.dev
+spec:
+  group: headrace.dev
+  scope: Namespaced
+  names:
+    kind: Subscription
+    plural: subscriptions
+    singular: subscription
+    shortNames:
+    - hsub
+    categories:
+    - headrace
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Last error
+      type: string
+      jsonPath: .status.problem
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: A Subscription asks an NGSI-LD broker for its tenants' updates. Not acted on yet.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                maxLength: 63
+          spec:
+            description: A Subscription asks an NGSI-LD broker for its tenants' updates. Not acted on yet.
+            properties:
+              broker:
+                properties:
+                  endpoint:
+                    description: The NGSI-LD broker's address, such as http://orion:1026.
+                    pattern: ^https?://[^/]+
+                    type: string
+                  context:
+                    pattern: ^https?://[^/]+
+                    type: string
+                    description: The JSON-LD context in which entity types are named.
+                  headersFrom:
+                    description: 'More headers for each request, one `Name: value` on each line.'
+                    properties:
+                      secretKeyRef:
+                        properties:
+                          name:
+                            description: The name of the Secret or ConfigMap, in the same namespace.
+                            minLength: 1
+                            type: string
+                          key:
+                            description: The entry to read.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: An entry of a Secret.
+                      configMapKeyRef:
+                        properties:
+                          name:
+                            description: The name of the Secret or ConfigMap, in the same namespace.
+                            minLength: 1
+                            type: string
+                          key:
+                            description: The entry to read.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: An entry of a ConfigMap.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                      rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                required:
+                - endpoint
+                type: object
+                description: The broker.
+              entityTypes:
+                items:
+                  minLength: 1
+                  type: string
+                minItems: 1
+                type: array
+                description: The types of entity to be told about.
+              tenants:
+                properties:
+                  names:
+                    description: Tenants by name.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    type: array
+                  database:
+                    properties:
+                      dsnFrom:
+                        description: The PostgreSQL connection string of a database with a `tenants` table.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                    required:
+                    - dsnFrom
+                    type: object
+                    description: More tenants, from a database.
+                type: object
+                description: Whose entities to be told about.
+              checkEvery:
+                description: 'How often subscriptions are checked. Default: "60s".'
+                pattern: ^([0-9]{1,9})(ms|s|m|h|d)$
+                type: string
+              notifyEndpoint:
+                pattern: ^https?://[^/]+
+                type: string
+                description: Where the broker sends its notifications.
+            required:
+            - broker
+            type: object
+          status:
+            description: What the workers report. Measurements are renewed at most every 30 seconds.
+            properties:
+              observedGeneration:
+                type: integer
+                description: The generation that the operator has seen.
+              conditions:
+                description: The standard conditions.
+                items:
+                  properties:
+                    type:
+                      description: 'Ready: data can flow now. Accepted: this spec is in the plan. Routed: Routes take it.'
+                      type: string
+                    status:
+                      description: Unknown where no worker reports.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    message:
+                      description: 'The cause, in full. Default: "".'
+                      type: string
+                    observedGeneration:
+                      description: The generation that this is about.
+                      type: integer
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - observedGeneration
+                  - lastTransitionTime
+                  type: object
+                type: array
+              runsOn:
+                type: string
+                description: A Route's service, or a Source's or Destination's connector.
+              problem:
+                type: string
+                description: The cause of the first condition that is not True, else `lastError`.
+              measuredAt:
+                type: string
+                description: When the fields below last changed.
+              rate:
+                type: string
+                description: Messages taken in per second.
+              lag:
+                type: integer
+                description: Records that wait to be read.
+              counts:
+                description: What has become of the messages so far.
+                type: object
+                additionalProperties:
+                  type: integer
+              openWindows:
+                type: integer
+                description: Windows that have not closed yet.
+              failing:
+                description: The first few signals or inputs that give nothing good, with their causes.
+                type: object
+                additionalProperties:
+                  type: string
+              lastError:
+                type: string
+                description: The latest dead letter, loss or failure, with its time.
+            type: object

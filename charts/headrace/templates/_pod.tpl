@@ -1,0 +1,120 @@
+{{- define "headrace.containerSecurity" -}}
+allowPrivilegeEscalation: false
+readOnlyRootFilesystem: true
+capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/*
+The pod of every Headrace service. The operator makes Sources' and Destinations' pods from it too.
+Takes root, service and resources. Optional: args, usesApi, and once for a pod that runs to its end.
+*/}}
+{{- define "headrace.pod" -}}
+{{- $values := .root.Values -}}
+{{- $kafka := $values.kafka -}}
+{{- if and (not $kafka.tls.enabled) (or $kafka.tls.caSecret $kafka.tls.clientSecret) }}
+{{- fail "a TLS Secret is given for Kafka: set kafka.tls.enabled=true too" }}
+{{- end -}}
+{{- if .usesApi }}
+serviceAccountName: {{ include "headrace.name" .root }}-operator
+{{- else }}
+automountServiceAccountToken: false
+{{- end }}
+{{- if .once }}
+restartPolicy: Never
+{{- end }}
+# A Service named headrace-bus would otherwise put HEADRACE_BUS_… in the environment.
+enableServiceLinks: false
+terminationGracePeriodSeconds: 45
+securityContext: {{ toJson $values.podSecurityContext }}
+nodeSelector: {{ toJson $values.nodeSelector }}
+tolerations: {{ toJson $values.tolerations }}
+{{- with $values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+containers:
+  - name: headrace
+    image: {{ include "headrace.image" . | quote }}
+    imagePullPolicy: {{ $values.image.pullPolicy }}
+    args: {{ .args | default (list "serve" .service) | toJson }}
+    resources: {{ toJson .resources }}
+    terminationMessagePolicy: FallbackToLogsOnError
+    securityContext:
+      {{- include "headrace.containerSecurity" . | nindent 6 }}
+    env:
+      - {name: HEADRACE_BUS, value: {{ include "headrace.busAddress" .root | quote }}}
+      - {name: HEADRACE_REDIS, value: {{ include "headrace.redisAddress" .root | quote }}}
+      - {name: HEADRACE_HEALTH_PORT, value: "8081"}
+      {{- if $kafka.tls.caSecret }}
+      - {name: HEADRACE_KAFKA_CA_FILE, value: /etc/headrace/kafka-ca/ca.crt}
+      {{- end }}
+      {{- if $kafka.tls.clientSecret }}
+      - {name: HEADRACE_KAFKA_CERT_FILE, value: /etc/headrace/kafka-client/{{ $kafka.tls.certKey }}}
+      - {name: HEADRACE_KAFKA_KEY_FILE, value: /etc/headrace/kafka-client/{{ $kafka.tls.keyKey }}}
+      {{- end }}
+      {{- if $kafka.sasl.mechanism }}
+      - {name: HEADRACE_KAFKA_USERNAME, value: {{ required "set kafka.sasl.username" $kafka.sasl.username | quote }}}
+      - name: HEADRACE_KAFKA_PASSWORD
+        valueFrom:
+          secretKeyRef: {name: {{ required "set kafka.sasl.passwordSecret" $kafka.sasl.passwordSecret | quote }}, key: password}
+      {{- end }}
+      {{- with $values.redis.passwordSecret }}
+      - name: HEADRACE_REDIS_PASSWORD
+        valueFrom:
+          secretKeyRef: {name: {{ quote . }}, key: password}
+      {{- end }}
+      {{- if .usesApi }}
+      - name: POD_ID
+        valueFrom:
+          fieldRef: {fieldPath: metadata.name}
+      # With $ doubled, so that Kubernetes leaves any $(NAME) for the workers' own pods.
+      - {name: HEADRACE_RELEASE, value: {{ include "headrace.release" .root | replace "$" "$$" | quote }}}
+      {{- end }}
+      {{- range $values.env }}
+      - {{ toJson . }}
+      {{- end }}
+    {{- if not .once }}
+    startupProbe:
+      httpGet: {path: /healthz, port: 8081}
+      periodSeconds: 2
+      timeoutSeconds: 2
+      failureThreshold: 90
+    livenessProbe:
+      httpGet: {path: /healthz, port: 8081}
+      timeoutSeconds: 5
+      failureThreshold: 6
+    readinessProbe:
+      httpGet: {path: /readyz, port: 8081}
+      periodSeconds: 5
+      timeoutSeconds: 5
+    {{- end }}
+    volumeMounts:
+      - {name: headrace-tmp, mountPath: /tmp}
+      {{- range $part, $secret := dict "ca" $kafka.tls.caSecret "client" $kafka.tls.clientSecret }}
+      {{- if $secret }}
+      - {name: headrace-kafka-{{ $part }}, mountPath: /etc/headrace/kafka-{{ $part }}, readOnly: true}
+      {{- end }}
+      {{- end }}
+volumes:
+  - {name: headrace-tmp, emptyDir: {}}
+  {{- range $part, $secret := dict "ca" $kafka.tls.caSecret "client" $kafka.tls.clientSecret }}
+  {{- if $secret }}
+  - {name: headrace-kafka-{{ $part }}, secret: {secretName: {{ quote $secret }}}}
+  {{- end }}
+  {{- end }}
+{{- end }}
+
+{{/* What the operator needs to know of its release. */}}
+{{- define "headrace.release" -}}
+{{- $worker := dict "root" . "service" "{service}" "resources" .Values.workers.resources -}}
+{{- dict
+  "name" (include "headrace.name" .)
+  "namespace" .Release.Namespace
+  "labels" (include "headrace.releaseLabels" . | fromYaml)
+  "image" (include "headrace.image" $worker)
+  "images" .Values.image.overrides
+  "pod" (include "headrace.pod" $worker | fromYaml)
+  | toJson -}}
+{{- end }}

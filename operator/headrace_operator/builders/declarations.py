@@ -1,0 +1,44 @@
+"""From the cluster's objects to what planning starts from."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import Any
+
+from headrace.messages.values import member
+from headrace.resources.base import Mistake
+from headrace.resources.file import S3_SCHEME
+from headrace.resources.kinds import SPECS, Declarations, Declared
+from headrace_operator.builders.stores import StoreObjects, entries
+from headrace_operator.builders.workload import DATA
+
+
+def declarations(resources: Iterable[dict[str, Any]], stores: StoreObjects) -> Declarations:
+    found = Declarations(stores={name: entries(each) for name, each in stores.items() if each})
+    for resource in resources:
+        if resource["kind"] in SPECS:
+            declared = Declared(resource["kind"], resource["metadata"]["name"], resource["spec"])
+            mistakes = _unfit_for_a_pod(resource["spec"])
+            faults = tuple(declared.problem(("spec",), mistake) for mistake in mistakes)
+            found.resources.append(replace(declared, faults=faults))
+    return found
+
+
+def _unfit_for_a_pod(spec: dict[str, Any]) -> Iterator[Mistake]:
+    """The API server has checked the spec's shape already."""
+    if "plugin" in spec and not member(spec, "plugin", "image"):
+        yield Mistake("no built-in image has this plugin", "add image", at=("plugin", "image"))
+    folder = member(spec, "file", "dir")
+    if folder and not folder.startswith(S3_SCHEME):
+        mounts = [
+            each["mountPath"] for each in spec.get("volumeMounts", ()) if not each.get("readOnly")
+        ]
+        path = PurePosixPath(posixpath.normpath(posixpath.join(DATA, folder)))
+        if not any(map(path.is_relative_to, [*mounts, *([DATA] if "storage" in spec else [])])):
+            yield Mistake(
+                f"{path} is on no volume, so its files would vanish with the pod",
+                f"add storage and a dir under {DATA}, or mount a volume there",
+                at=("file", "dir"),
+                reason="NoVolume",
+            )

@@ -1,0 +1,62 @@
+"""Which Secrets and ConfigMaps something reads, and whether they have changed."""
+
+import base64
+import hashlib
+import hmac
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+StoreName: TypeAlias = tuple[str, str]
+StoreObjects: TypeAlias = Mapping[StoreName, dict[str, Any] | None]
+"""By kind and name. None where it does not exist."""
+
+_KINDS = {
+    "secretKeyRef": "Secret",
+    "secret": "Secret",
+    "configMapKeyRef": "ConfigMap",
+    "configMap": "ConfigMap",
+}
+
+
+class Use(NamedTuple):
+    store: StoreName
+    key: str
+    """Empty for a volume, which shows every key."""
+
+
+def uses_in(value: object) -> Iterator[Use]:
+    """In a spec that nobody has validated yet, or in a pod."""
+    if isinstance(value, dict):
+        for field, child in value.items():
+            if field in _KINDS and isinstance(child, dict):
+                name = child.get("secretName") or child.get("name")
+                if isinstance(name, str) and name:
+                    yield Use((_KINDS[field], name), str(child.get("key", "")))
+            yield from uses_in(child)
+    elif isinstance(value, list):
+        for child in value:
+            yield from uses_in(child)
+
+
+def entries(store: dict[str, Any]) -> dict[str, str]:
+    data: dict[str, str] = store.get("data") or {}
+    if store["kind"] == "ConfigMap":
+        return data
+    return {key: base64.b64decode(text).decode(errors="replace") for key, text in data.items()}
+
+
+def fingerprint(pod: dict[str, Any], stores: StoreObjects) -> str | None:
+    """Changes with any value that the pod reads. None while one is missing.
+
+    Each is keyed with its Secret's uid, so that reading a pod is no help in guessing a password.
+    """
+    digest = hashlib.sha256()
+    for (kind, name), key in sorted(set(uses_in(pod))):
+        store = stores.get((kind, name))
+        data = {**(store.get("data") or {}), **(store.get("binaryData") or {})} if store else {}
+        if store is None or (key and key not in data):
+            return None
+        value = json.dumps(data[key] if key else data, sort_keys=True)
+        digest.update(hmac.digest(store["metadata"]["uid"].encode(), value.encode(), "sha256"))
+    return digest.hexdigest()[:32]

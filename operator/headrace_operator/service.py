@@ -1,0 +1,34 @@
+"""The operator's entry point."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from headrace.runtime.retry import keep_trying
+from headrace.runtime.worker import Worker
+from headrace.tasks import background
+from headrace_operator.api import Api, release_from_environment
+from headrace_operator.reconciler import Reconciler
+from headrace_operator.watching import watch
+
+
+async def serve(worker: Worker) -> bool:
+    release = release_from_environment()
+    reconciler = Reconciler(worker, await asyncio.to_thread(Api, release.namespace), release)
+
+    async def forever(what: str, loop: Callable[[], Awaitable[None]]) -> None:
+        await keep_trying(what, loop, asyncio.Event(), lambda error: None)
+
+    async def watch_or_stop() -> None:
+        """Without its watches the operator would be blind, so it ends and is started anew."""
+        try:
+            await watch(release, reconciler.changed)
+        finally:
+            worker.stopping.set()
+
+    async with background(
+        watch_or_stop(),
+        forever("planning", reconciler.keep_planning),
+        forever("reporting status", reconciler.keep_reporting),
+    ):
+        await worker.stopping.wait()
+    return True

@@ -1,0 +1,92 @@
+"""kopf watches the namespace and elects the replica that acts.
+
+Its handlers only say that something has changed. They keep nothing on the objects, so there are
+no finalizers and no annotations, and an edit that was missed is found by the next pass.
+"""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import kopf
+
+from headrace.messages.envelope import parse_time
+from headrace.resources.base import GROUP, VERSION
+from headrace_operator.builders.workload import Object, Release
+from headrace_operator.crds.definitions import KINDS
+
+_PEER_LIFETIME_SECONDS = 20
+
+
+def identity() -> str:
+    """The pod's name, so that a container which restarts takes its own place again at once."""
+    return os.environ["POD_ID"]
+
+
+def leads(peering: Object | None, me: str, now: datetime | None = None) -> bool:
+    """By kopf's own rule: the highest priority among those whose heartbeat is fresh."""
+    now = now or datetime.now(UTC)
+    alive = {
+        name: peer["priority"]
+        for name, peer in ((peering or {}).get("status") or {}).items()
+        if (seen := parse_time(peer["lastseen"]))
+        and now < seen + timedelta(seconds=peer["lifetime"])
+    }
+    return me in alive and all(alive[me] > other for name, other in alive.items() if name != me)
+
+
+async def watch(release: Release, changed: Callable[[str, str], None]) -> None:
+    """Calls `changed` with a kind and a name. kopf has a loop of its own, as it ends all tasks."""
+    loop, stop = asyncio.get_running_loop(), threading.Event()
+    registry = _handlers(release, lambda *what: loop.call_soon_threadsafe(changed, *what))
+    running = loop.run_in_executor(None, _run_kopf, release, registry, stop)
+    try:
+        await asyncio.shield(running)
+    finally:
+        stop.set()
+        # It withdraws from the peering on its way out, so that a standby takes over at once.
+        await running
+
+
+def _handlers(release: Release, changed: Callable[[str, str], object]) -> kopf.OperatorRegistry:
+    registry = kopf.OperatorRegistry()
+    kopf.on.login(registry=registry)(kopf.login_via_client)
+
+    async def on_event(
+        event: kopf.RawEvent, resource: kopf.Resource, memo: kopf.Memo, **_: Any
+    ) -> None:
+        metadata = event["object"]["metadata"]
+        # Status moves no generation. Secrets and ConfigMaps have none, so their every event counts.
+        generation = metadata.get("generation")
+        if (
+            event["type"] != "MODIFIED"
+            or generation is None
+            or generation != memo.get("generation")
+        ):
+            changed(str(resource.kind), metadata["name"])
+        memo["generation"] = generation
+
+    for kind in KINDS:
+        kopf.on.event(GROUP, VERSION, kind.plural, id=kind.plural, registry=registry)(on_event)
+    for plural in ("secrets", "configmaps"):
+        kopf.on.event("v1", plural, id=plural, registry=registry)(on_event)
+    ours = release.worker_labels
+    kopf.on.event("apps", "v1", "deployments", labels=ours, registry=registry)(on_event)
+    return registry
+
+
+def _run_kopf(release: Release, registry: kopf.OperatorRegistry, stop: threading.Event) -> None:
+    settings = kopf.OperatorSettings()
+    settings.posting.enabled = False
+    # Scanning would need rights to the whole cluster.
+    settings.scanning.disabled = True
+    settings.peering.name = release.name
+    settings.peering.mandatory = True
+    settings.peering.lifetime = _PEER_LIFETIME_SECONDS
+    # The oldest replica leads, and no two start in the same microsecond.
+    settings.peering.priority = 2**53 - time.time_ns() // 1000
+    kopf.run(registry=registry, settings=settings, namespaces=[release.namespace], stop_flag=stop)

@@ -1,0 +1,39 @@
+# `skaffold dev` rebuilds and reinstalls the demo on each change.
+apiVersion: skaffold/v4beta11
+kind: Config
+build:
+  local: {useBuildkit: true}
+  artifacts:
+    - {image: headrace-processor, docker: {target: processor}}
+    - {image: headrace-aggregator, docker: {target: aggregator}}
+    - {image: headrace-operator, docker: {target: operator}}
+    - {image: headrace-console, docker: {target: console}}
+    - {image: headrace-opcua-adapter, docker: {target: opcua-adapter}}
+    - {image: headrace-modbus-adapter, docker: {target: modbus-adapter}}
+    - {image: headrace-file-writer, docker: {target: file-writer}}
+    - {image: headrace-timescale-writer, docker: {target: timescale-writer}}
+    - {image: headrace-mqtt-writer, docker: {target: mqtt-writer}}
+    - {image: headrace-kafka-writer, docker: {target: kafka-writer}}
+    - {image: headrace-kinesis-writer, docker: {target: kinesis-writer}}
+    - {image: headrace-simulator, docker: {target: simulator}}
+deploy:
+  helm:
+    releases:
+      - name: headrace
+        chartPath: charts/headrace
+        namespace: headrace
+        createNamespace: true
+        setValues: {demo.enabled: true}
+        setValueTemplates:
+          image.overrides.processor: "{{.IMAGE_FULLY_QUALIFIED_headrace_processor}}"
+          image.overrides.aggregator: "{{.IMAGE_FULLY_QUALIFIED_headrace_aggregator}}"
+          image.overrides.operator: "{{.IMAGE_FULLY_QUALIFIED_headrace_operator}}"
+          image.overrides.console: "{{.IMAGE_FULLY_QUALIFIED_headrace_console}}"
+          image.overrides.opcua-adapter: "{{.IMAGE_FULLY_QUALIFIED_headrace_opcua_adapter}}"
+          image.overrides.modbus-adapter: "{{.IMAGE_FULLY_QUALIFIED_headrace_modbus_adapter}}"
+          image.overrides.file-writer: "{{.IMAGE_FULLY_QUALIFIED_headrace_file_writer}}"
+          image.overrides.timescale-writer: "{{.IMAGE_FULLY_QUALIFIED_headrace_timescale_writer}}"
+          image.overrides.mqtt-writer: "{{.IMAGE_FULLY_QUALIFIED_headrace_mqtt_writer}}"
+          image.overrides.kafka-writer: "{{.IMAGE_FULLY_QUALIFIED_headrace_kafka_writer}}"
+          image.overrides.kinesis-writer: "{{.IMAGE_FULLY_QUALIFIED_headrace_kinesis_writer}}"
+          image.overrides.simulator: "{{.IMAGE_FULLY_QUALIFIED_headrace_simulator}}"

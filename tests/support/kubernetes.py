@@ -1,0 +1,114 @@
+"""A Headrace release in a namespace, seen through kubectl and helm alone."""
+
+import json
+import subprocess
+import time
+
+from support.servers import ROOT
+
+CHART = ROOT / "charts" / "headrace"
+GROUP = "headrace.dev"
+
+
+def call(*command, stdin=None, check=True):
+    done = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, text=True)
+    assert not (check and done.returncode), f"{command}\n{done.stdout}\n{done.stderr}"
+    return done
+
+
+def eventually(probe, what, timeout=180):
+    deadline = time.monotonic() + timeout
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.5)
+    return result
+
+
+def secret(name, **entries):
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": entries}
+
+
+def condition(resource, kind="Ready"):
+    """Empty until the operator has seen the latest generation."""
+    for each in resource.get("status", {}).get("conditions", ()):
+        if (
+            each["type"] == kind
+            and each["observedGeneration"] == resource["metadata"]["generation"]
+        ):
+            return each
+    return {}
+
+
+class Release:
+    def __init__(self, namespace):
+        self.namespace = namespace
+        call("kubectl", "create", "namespace", namespace)
+        modes = [f"pod-security.kubernetes.io/{mode}=restricted" for mode in ("enforce", "warn")]
+        call("kubectl", "label", "namespace", namespace, *modes)
+
+    def kubectl(self, *arguments, **options):
+        return call("kubectl", "--namespace", self.namespace, *arguments, **options)
+
+    def helm(self, *arguments, **options):
+        return call("helm", "--namespace", self.namespace, *arguments, **options)
+
+    def install(self, values, *options):
+        command = ("upgrade", "--install", "headrace", CHART, "--wait", "--values", "-")
+        self.helm(*command, *options, stdin=json.dumps(values))
+
+    def apply(self, *objects, check=True):
+        listed = {"apiVersion": "v1", "kind": "List", "items": objects}
+        return self.kubectl("apply", "--filename", "-", stdin=json.dumps(listed), check=check)
+
+    def get(self, what, *options):
+        found = json.loads(self.kubectl("get", what, *options, "--output", "json").stdout)
+        return found.get("items", found)
+
+    def patch(self, what, spec):
+        self.kubectl("patch", what, "--type", "merge", "--patch", json.dumps({"spec": spec}))
+
+    def becomes(self, what, reason, kind="Ready"):
+        def has_it():
+            found = condition(self.get(what), kind)
+            return found if found.get("reason") == reason else None
+
+        return eventually(has_it, f"{what} to be {reason}")
+
+    def all_ready(self):
+        def ready():
+            return all(condition(each).get("status") == "True" for each in self.get("headrace"))
+
+        eventually(ready, "everything to be Ready")
+
+    def pods(self, component=None):
+        selector = f"app.kubernetes.io/component{f'={component}' if component else ''}"
+        return {each["metadata"]["name"]: each for each in self.get("pods", "--selector", selector)}
+
+    def scale(self, name, replicas):
+        self.kubectl("scale", f"deployment/headrace-{name}", "--replicas", replicas)
+        self.settles(name, replicas)
+
+    def settles(self, name, replicas=1):
+        self.kubectl("rollout", "status", f"deployment/headrace-{name}", "--timeout", "180s")
+        eventually(
+            lambda: sum(pod.startswith(f"headrace-{name}-") for pod in self.pods()) == replicas,
+            f"{replicas} pods of {name}",
+        )
+
+    def rows(self, destination, columns=("topic", "tsMs", "valueLong", "agg", "window")):
+        """What the Destination's files hold, read inside its pod."""
+        script = (
+            "import glob, json, pyarrow.parquet as pq\n"
+            "files = glob.glob('/data/**/*.parquet', recursive=True)\n"
+            f"rows = [pq.ParquetFile(f).read({list(columns)}).to_pylist() for f in files]\n"
+            "print(json.dumps([row for each in rows for row in each]))"
+        )
+        target = f"deployment/headrace-destination-{destination}"
+        done = self.kubectl("exec", target, "--", "python", "-c", script, check=False)
+        return json.loads(done.stdout or "[]")
+
+    def diagnosis(self):
+        parts = [self.kubectl("get", "headrace,pods,pvc", check=False).stdout]
+        for pod in self.pods():
+            parts += [f"--- {pod}", self.kubectl("logs", pod, "--tail", 25, check=False).stdout]
+        return "\n".join(parts)

@@ -1,0 +1,84 @@
+"""Writes the CRDs and the reference page from the resource models. `--check` fails on drift."""
+
+import io
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from headrace_operator.crds.definitions import KINDS, definition
+from headrace_operator.crds.schema import RULES, Schema
+
+ROOT = Path(__file__).resolve().parent.parent
+NOTICE = "Made from the resource models by `make generate`. Do not edit."
+
+
+def as_yaml(value: Any) -> str:
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    # Kubernetes reads YAML 1.1, which needs more quotes.
+    yaml.version, yaml.default_flow_style, yaml.width = (1, 1), False, 4096
+    yaml.representer.sort_base_mapping_type_on_output = False
+    # Through JSON, so that shared parts are written out and get no anchors.
+    yaml.dump(json.loads(json.dumps(value)), text)
+    return f"# {NOTICE}\n" + text.getvalue().partition("---\n")[2]
+
+
+def type_of(schema: Schema) -> str:
+    if "enum" in schema:
+        return ", ".join(f"`{each}`" for each in schema["enum"])
+    if "items" in schema:
+        return f"list of {type_of(schema['items'])}"
+    if "additionalProperties" in schema:
+        return f"map of {type_of(schema['additionalProperties'])}"
+    return (
+        "integer or string" if "x-kubernetes-int-or-string" in schema else schema.get("type", "any")
+    )
+
+
+def tables(path: str, schema: Schema, seen: dict[str, str]) -> Iterator[str]:
+    """A table for each object. One that recurs is written once, and referred to after that."""
+    rows, below = [], []
+    for key, field in schema["properties"].items():
+        inner = field.get("items") or field.get("additionalProperties") or field
+        text = " ".join(field.get("description", "").split())
+        if "properties" in inner:
+            here = f"{path}.{key}" + ("[]" if "items" in field else "")
+            first = seen.setdefault(json.dumps(inner["properties"]), here)
+            below += [(here, inner)] if first == here else []
+            text += "" if first == here else f" As `{first}`."
+        required = ", required" if key in schema.get("required", ()) else ""
+        rows.append(f"| `{key}` | {type_of(field)}{required} | {text} |".replace("||", "\\|\\|"))
+    rules = "".join(f"Rule: {rule['message']}.\n\n" for rule in schema.get(RULES, ()))
+    yield f"### `{path}`\n\n{rules}| Key | Type | Meaning |\n|---|---|---|\n" + "\n".join(rows)
+    for here, inner in below:
+        yield from tables(here, inner, seen)
+
+
+def generated() -> dict[Path, str]:
+    files, seen = {}, {}
+    page = [f"<!-- {NOTICE} -->\n# Reference\n\nEvery key of `headrace.dev/v1alpha1`."]
+    for kind in KINDS:
+        crd = definition(kind)
+        for folder in ("crds", "charts/headrace/crds"):
+            files[ROOT / folder / f"{kind.plural}.yaml"] = as_yaml(crd)
+        schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+        page.append(f"## {kind.name}\n\n{schema['description']} Short name: `{kind.short_name}`.")
+        page += tables(f"{kind.name}.spec", schema["properties"]["spec"], seen)
+    page += ["## Status", *tables("status", schema["properties"]["status"], seen)]
+    return files | {ROOT / "docs" / "reference.md": "\n\n".join(page) + "\n"}
+
+
+def main() -> None:
+    for path, text in generated().items():
+        if "--check" not in sys.argv:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        elif not path.exists() or path.read_text() != text:
+            sys.exit(f"{path.relative_to(ROOT)} is out of date: run `make generate`")
+
+
+if __name__ == "__main__":
+    main()
