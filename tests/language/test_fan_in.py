@@ -65,7 +65,7 @@ def test_correlated_windows_that_lack_an_input_are_counted_and_tenants_never_mee
 
 def test_an_event_that_would_overfill_its_window_is_the_only_one_refused():
     rig = Rig(fan_in(maxEventsPerInput=5))
-    rig.offer(*[message(body, topic="a") for body in ("x" * 600_000, "y" * 600_000, "z")])
+    rig.offer(*[message(body, topic="a") for body in ("x" * 400_000, "y" * 400_000, "z")])
     assert rig.causes == ["LimitExceeded"]
     assert [each[0] for each in rig.flush()[0]["inputs"]["a"]["payloads"]] == ["x", "z"]
 

@@ -67,7 +67,7 @@ class FanInStage(KeyedStage[Gathering], Diagnosed):
             return True
         body = msgspec.json.encode(message.view["body"])
         size = entry.size + len(body) + 1 - (len(events[0]) + 1 if is_full else 0)
-        if size > _ROOM:
+        if size + self._repeated(entry, name, body) > _ROOM:
             raise Refused("the fan-in window would hold over 1 MiB", Cause.LIMIT_EXCEEDED)
         if is_full:
             del events[0]
@@ -87,6 +87,18 @@ class FanInStage(KeyedStage[Gathering], Diagnosed):
             out += self._close(key, entry, now)
             self.entries.dirty.add(key)
         return out
+
+    def _repeated(self, entry: Gathering, name: str, body: bytes) -> int:
+        """The bytes that would stand both in `payloads` and in `payload`."""
+        if self._settings.max_events_per_input == 1:
+            return 0
+        shown = {each: self._shown(each, events) for each, events in entry.events.items()}
+        if name not in shown or not self._keeps_first[name]:
+            shown[name] = body
+        return sum(map(len, shown.values()))
+
+    def _shown(self, name: str, events: list[bytes]) -> bytes:
+        return events[0 if self._keeps_first[name] else -1]
 
     def _close(self, key: Key, entry: Gathering, log_ms: int) -> list[Message]:
         """What comes later in the slot makes a window that starts here."""
@@ -112,6 +124,7 @@ class FanInStage(KeyedStage[Gathering], Diagnosed):
         return [derived(envelope, topic, key[0], end, log_ms, TIMER_ORDER)]
 
     def _part(self, name: str, events: list[bytes]) -> dict[str, Json]:
-        bodies = [decode(each) for each in events]
-        part = {"payload": bodies[0 if self._keeps_first[name] else -1]}
-        return part | {"payloads": bodies} if self._settings.max_events_per_input > 1 else part
+        part = {"payload": decode(self._shown(name, events))}
+        if self._settings.max_events_per_input > 1:
+            part["payloads"] = [decode(each) for each in events]
+        return part
