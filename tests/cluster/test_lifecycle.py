@@ -84,7 +84,7 @@ def test_the_demo_and_the_options_suit_the_api_server_and_restricted_pod_securit
     [
         (route("r", {"filter": {"quality": "GOOD"}, "sample": {"everyN": 2}}), "exactly one of"),
         (route("r", {"aggregate": {"window": "soon", "fn": ["avg"]}}), "window"),
-        (route("r", {"aggregate": {"window": 0, "fn": ["avg"]}}), "above zero"),
+        (route("r", {"aggregate": {"window": 0, "fn": ["avg"]}}), "greater than or equal to 1"),
         (route("r", {"aggregate": {"window": "1s", "fn": ["mean"]}}), "supported values"),
         (route("r", {"filtr": {}}), "filtr"),
         (route("r", subscribe=["a/#/b"]), "subscribe"),

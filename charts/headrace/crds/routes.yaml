@@ -243,11 +243,9 @@ spec:
                                 description: Paths whose values make the key. Defaults to the Route's `key`.
                               window:
                                 description: A duration such as `10s`, or a count of values.
+                                minimum: 1
                                 pattern: ^0*[1-9][0-9]{0,8}(ms|s|m|h|d)?$
                                 x-kubernetes-int-or-string: true
-                                x-kubernetes-validations:
-                                - message: a count window must be above zero
-                                  rule: type(self) == string || self > 0
                               fn:
                                 description: The reducers. The first one gives the rollup's sample.
                                 items:
@@ -801,11 +799,9 @@ spec:
                           description: Paths whose values make the key. Defaults to the Route's `key`.
                         window:
                           description: A duration such as `10s`, or a count of values.
+                          minimum: 1
                           pattern: ^0*[1-9][0-9]{0,8}(ms|s|m|h|d)?$
                           x-kubernetes-int-or-string: true
-                          x-kubernetes-validations:
-                          - message: a count window must be above zero
-                            rule: type(self) == string || self > 0
                         fn:
                           description: The reducers. The first one gives the rollup's sample.
                           items:
@@ -1300,11 +1296,9 @@ spec:
                                 description: Paths whose values make the key. Defaults to the Route's `key`.
                               window:
                                 description: A duration such as `10s`, or a count of values.
+                                minimum: 1
                                 pattern: ^0*[1-9][0-9]{0,8}(ms|s|m|h|d)?$
                                 x-kubernetes-int-or-string: true
-                                x-kubernetes-validations:
-                                - message: a count window must be above zero
-                                  rule: type(self) == string || self > 0
                               fn:
                                 description: The reducers. The first one gives the rollup's sample.
                                 items:

@@ -14,7 +14,6 @@ from headrace.resources.base import (
     PathText,
     Text,
     duration_ms,
-    rule,
 )
 from headrace.resources.conditioning import Alarm, Deadband, Delta, Scale
 from headrace.resources.script import Script, Transform
@@ -86,7 +85,7 @@ def _window(value: object) -> int | str:
 _WINDOW_SCHEMA = {
     "x-kubernetes-int-or-string": True,
     "pattern": "^0*[1-9][0-9]{0,8}(ms|s|m|h|d)?$",
-    **rule("type(self) == string || self > 0", "a count window must be above zero"),
+    "minimum": 1,
 }
 
 
