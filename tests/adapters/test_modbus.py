@@ -235,6 +235,7 @@ async def test_a_silent_device_is_noticed_and_recovered(relay_to):
         relay.flowing.clear()
         await feed.until(lambda: not feed.is_up and len(feed.values("B")) > 3)
         assert "no answer within 300 ms" in feed.link[-1][1]
+        assert feed.samples["B"][-1].reason == "unreachable"
         relay.flowing.set()
         await feed.until_latest(A=1, B=2)
         assert feed.is_up

@@ -30,17 +30,18 @@ class Postgres(Server):
         super().__init__()
         self.settings = dict(SETTINGS)
         self.programs, self.data = tool("postgres").parent, self.folder / "data"
-        self.wrapper, self.account = [], {}
+        self.wrapper = []
         if os.geteuid() == 0:
             self.leave_root()
 
     def leave_root(self):
-        """PostgreSQL refuses root, and another user may not be let into the checkout."""
-        self.account = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+        """PostgreSQL refuses to run as root."""
         os.chown(self.folder, NOBODY, NOBODY)
+        self.wrapper = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         if not all(each.stat().st_mode & stat.S_IXOTH for each in self.programs.parents):
-            copy = shutil.copytree(self.programs.parent, self.folder / "copy", symlinks=True)
-            self.programs = copy / "bin"
+            # The checkout is closed to other users, and this build cannot be moved out of it.
+            self.wrapper += ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+            self.wrapper += ["--securebits=+no_setuid_fixup"]
 
     def command(self):
         options = [f"--{name}={value}" for name, value in self.settings.items()]
@@ -54,7 +55,7 @@ class Postgres(Server):
         ]
 
     def launch(self):
-        options = {"cwd": "/", "env": {"PATH": os.defpath + ":/usr/sbin"}, **self.account}
+        options = {"cwd": "/", "env": {"PATH": os.defpath + ":/usr/sbin"}}
         if not self.process:
             initdb = [*self.wrapper, self.programs / "initdb", self.data, "--no-sync"]
             initdb += ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C"]

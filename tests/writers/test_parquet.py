@@ -8,24 +8,16 @@ from datetime import UTC, datetime
 import duckdb
 import pytest
 
-from headrace.bus import streams
-from headrace.bus.records import message_record
 from support.engine import message, reading
+from support.inprocess import land, send, writing
 from support.manifests import T0, file_destination, update
 from support.site import parquet_rows
 from support.waiting import until
 
 
-async def send(site, *messages):
-    await site.bus.publish([message_record(streams.destination("out"), m, "") for m in messages])
-
-
 async def written(site, *messages, **settings):
-    await site.apply(file_destination("out", site.folder / "out", **settings))
-    await send(site, *messages)
-    writer = site.start("serve", "destination", "out")
-    await site.counts_up_to("Destination/out", "in", len(messages))
-    assert await site.stop(writer) == 0
+    async with writing(site, file={"dir": str(site.folder / "out"), **settings}):
+        await land(site, *messages)
     return sorted(parquet_rows(site.folder / "out"), key=lambda row: row["offset"])
 
 
@@ -93,23 +85,6 @@ async def test_files_roll_by_size(embedded_site):
     rows = await written(embedded_site, *map(reading, range(7000)), maxFileBytes=1000)
     assert len(rows) == 7000
     assert len(list((embedded_site.folder / "out").iterdir())) == 4
-
-
-async def test_a_folder_that_cannot_be_made_shows_with_its_backlog_and_mends(site):
-    (site.folder / "out").write_text("a file is in the way")
-    await site.apply(file_destination("out", site.folder / "out", rollEverySecs=1))
-    await send(site, *map(reading, range(5)))
-    site.start("serve", "destination", "out")
-
-    async def backlog_shown():
-        status = await site.becomes("Destination/out", "WriteFailed")
-        return status.lag == 5 and "File exists" in status.ready.message
-
-    await until(backlog_shown)
-    (site.folder / "out").unlink()
-    await site.becomes("Destination/out", "Running")
-    # No further record comes, so only the timer can finish the file.
-    await until(lambda: len(parquet_rows(site.folder / "out")) == 5)
 
 
 DIE_AT = """

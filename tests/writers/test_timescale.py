@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import secrets
+import signal
 from datetime import UTC, datetime
 from functools import partial
 from types import SimpleNamespace
@@ -14,10 +15,11 @@ from headrace.bus.points import point_record
 from headrace.errors import SetupError
 from headrace.resources.metadata import PointMetadata
 from headrace.resources.timescale import Timescale as Settings
+from headrace.runtime import handover
 from headrace_services.writers.timescale import TimescaleWriter, migrations
 from support.databases import Postgres, Timescale, query
 from support.engine import message, reading
-from support.inprocess import OUT, failure, land, serving, writing
+from support.inprocess import OUT, failure, land, send, serving, writing
 from support.manifests import resource, route, update
 from support.servers import ROOT
 from support.waiting import free_port, until
@@ -150,6 +152,45 @@ async def test_tenants_and_messages_of_one_millisecond_do_not_overwrite_each_oth
     assert rows == [(name, n, n + 1) for name in "ab" for n in range(3)]
 
 
+async def test_a_clock_gone_wild_does_not_block_its_batch(site, timescale):
+    db = in_schema(timescale.dsn())
+    wild = [message(update(n, sourceTs=f"{1 + 250 * n:04}-06-01T00:00:00Z")) for n in range(40)]
+    async with writing(site, timescale=db.block):
+        await land(site, *wild)
+    assert db.ask("SELECT count(*), count(DISTINCT xmin::text) FROM observations") == [(40, 3)]
+
+
+async def test_a_database_that_hangs_shows_as_failed_and_loses_nothing(site, postgres, monkeypatch):
+    db = in_schema(postgres.dsn())
+    async with writing(site, timescale=db.block):
+        await land(site, at(0, 1.0))
+        monkeypatch.setattr(handover, "CALL_SECONDS", 1)
+        ((backend,),) = db.ask(
+            "SELECT pid FROM pg_stat_activity WHERE application_name = 'headrace'"
+        )
+        frozen = [postgres.process.pid, backend]
+        try:
+            for each in frozen:
+                os.kill(each, signal.SIGSTOP)
+            await send(site, at(1, 2.0))
+            await failure(site, "did not finish within 1 s")
+        finally:
+            monkeypatch.setattr(handover, "CALL_SECONDS", 60)
+            for each in frozen:
+                os.kill(each, signal.SIGCONT)
+        await land(site)
+    assert [row[1] for row in db.ask(EVERYTHING)] == [1.0, 2.0]
+
+
+async def test_metadata_travels_over_kafka_too(open_site, kafka_address, postgres):
+    db = in_schema(postgres.dsn())
+    async with open_site(kafka_address) as site, writing(site, route(), timescale=db.block):
+        await site.becomes(OUT, "Running")
+        await site.bus.publish([point_record("default", "t", PointMetadata(unit="K"))])
+        await until(lambda: db.ask("SELECT unit FROM points"))
+    assert db.ask("SELECT uri, unit FROM points") == [("t", "K")]
+
+
 async def test_metadata_is_merged_when_it_changes_and_gives_values_their_type(site, db):
     async def describe(topic, **fields):
         metadata = PointMetadata.model_validate(fields)
@@ -183,7 +224,7 @@ async def test_the_documented_query_reads_states_and_faults_from_a_real_server(s
     server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
     mode = await server.nodes.objects.add_variable("ns=1;s=Mode", "1:Mode", 2)
     await mode.add_property(
-        0, "0:EnumStrings", list(map(ua.LocalizedText, ["Off", "Hand", "Auto"]))
+        "ns=1;s=Texts", "0:EnumStrings", list(map(ua.LocalizedText, ["Off", "Hand", "Auto"]))
     )
     nodes = {"nodes": ["ns=1;s=Mode"], "publishIntervalMs": 20, "metadata": {"equipment": "AHU 1"}}
     source = resource("Source", "ahu", opcua={"endpoint": endpoint, "subscriptions": [nodes]})
@@ -193,7 +234,7 @@ async def test_the_documented_query_reads_states_and_faults_from_a_real_server(s
         await site.counts_up_to("Source/ahu", "unrouted", 1)
         async with writing(site, source, route(), timescale=db.block):
             await site.becomes(OUT, "Running")
-            await until(lambda: db.ask("SELECT FROM point_states"))
+            await until(lambda: db.ask("SELECT 1 FROM point_states"))
             for status in (ua.StatusCodes.BadSensorFailure, ua.StatusCodes.Good):
                 value = ua.DataValue(ua.Variant(2, ua.VariantType.Int64), ua.StatusCode(status))
                 value.SourceTimestamp = datetime.now(UTC)

@@ -25,7 +25,7 @@ from headrace.runtime.worker import Worker
 
 log = logging.getLogger(__name__)
 
-CHECK_SECONDS = 3.0
+CHECK_SECONDS = 5.0
 _MAX_UNCOMMITTED_DEAD_LETTERS = 100
 _SEALED = "sealed"
 

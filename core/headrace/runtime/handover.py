@@ -24,7 +24,7 @@ REPLAY_ID = "replay"
 """The header of what `headrace replay` sends. It tells one replay from another."""
 CALL_SECONDS = 60
 _REMEMBERED_TOPICS = 100_000
-_POINTS_PER_CALL = 2000
+_MESSAGES_PER_CALL, _POINTS_PER_CALL = 500, 2000
 
 
 async def in_time(call: Awaitable[T]) -> T:
@@ -105,7 +105,10 @@ class Handover:
             except Refused as refusal:
                 results.refuse(subject, message, refusal)
         await self._describe()
-        await _narrowing(batch, self._write, self._refuse)
+        # Each call has its own deadline, which a slow link must be able to meet.
+        size = len(batch) + 1 if self._takes_observations or self._is_staged else _MESSAGES_PER_CALL
+        for start in range(0, len(batch), size):
+            await _narrowing(batch[start : start + size], self._write, self._refuse)
         results.count(subject, Count.IN, len(records))
 
     def _items(self, offset: int, message: Message, replay: bytes) -> Sequence[object]:

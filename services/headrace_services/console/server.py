@@ -14,7 +14,7 @@ from headrace.errors import SetupError
 from headrace.reports.store import ReportStore, open_reports
 from headrace.resources.problems import Problem
 from headrace.runtime.worker import Worker
-from headrace_services.console.address import announced, is_loopback, listen, token, url_of
+from headrace_services.console.address import announced, listen, token, url_of
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,8 @@ _PARTING_SECONDS = 2
 async def serve(worker: Worker) -> bool:
     installation = worker.installation
     with listen(os.environ.get("HEADRACE_LISTEN") or _DEFAULT_ADDRESS) as listener:
-        is_local = is_loopback(listener.getsockname()[0])
+        # Commands find a Kafka installation by its address, and a pod has no state folder.
+        is_local = not installation.bus_address
         reports = open_reports(installation.redis_url, worker.bus.name, installation.state)
         async with aclosing(reports):
             with announced(installation.state, url_of(listener)) if is_local else nullcontext():

@@ -8,6 +8,8 @@ from headrace.connectors.aws import open_client, translated
 from headrace.resources.credentials import AwsAccess
 from headrace.resources.file import S3_SCHEME, File
 
+_PROBE = ".headrace-probe"
+
 
 class Bucket:
     def __init__(self, settings: File) -> None:
@@ -16,6 +18,9 @@ class Bucket:
         self._prefix = f"{prefix.strip('/')}/".lstrip("/")
         with translated(self._address):
             self._client = open_client("s3", settings.s3 or AwsAccess())
+            # A write that only gathers would succeed for minutes, and hide a lack of rights.
+            self._client.put_object(Bucket=self._bucket, Key=self._prefix + _PROBE)
+        self.remove(_PROBE)
 
     def check(self) -> None:
         with translated(self._address):

@@ -1,7 +1,7 @@
 """Produces a batch, and returns once every replica in sync has it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -66,13 +66,17 @@ class KafkaWriter:
     async def _send(self, batch: Sequence[Delivery]) -> list[Delivery]:
         """Returns those that failed because one was too large. Other failures are raised."""
         sends: list[tuple[Delivery, asyncio.Future[Any]]] = []
-        async with self._translated():
+        async with self._translated() as renew:
             for delivery in batch:
+                renew()
                 try:
                     sends.append((delivery, await self._enqueue(delivery)))
                 except Refused as refusal:
                     self._context.refuse(delivery, refusal)
-            await asyncio.gather(*[sent for _, sent in sends], return_exceptions=True)
+            for _, sent in sends:
+                if not sent.done():
+                    renew()
+                    await asyncio.wait([sent])
             errors = [error for _, sent in sends if (error := sent.exception())]
             if errors and not any(isinstance(error, _TOO_LARGE) for error in errors):
                 raise errors[0]
@@ -101,11 +105,13 @@ class KafkaWriter:
             raise Refused("with its key it is over 4 MiB", Cause.LIMIT_EXCEEDED) from None
 
     @asynccontextmanager
-    async def _translated(self) -> AsyncIterator[None]:
+    async def _translated(self) -> AsyncIterator[Callable[[], None]]:
+        """Gives a way to renew the deadline, so that a slow link is not taken for a dead one."""
         cluster = f"Kafka at {self._settings.bootstrap_servers}"
         try:
-            async with asyncio.timeout(_DEADLINE_SECONDS):
-                yield
+            async with asyncio.timeout(_DEADLINE_SECONDS) as deadline:
+                now = asyncio.get_running_loop().time
+                yield lambda: deadline.reschedule(now() + _DEADLINE_SECONDS)
         except TimeoutError:
             raise ConnectionError(f"{cluster} did not answer in {_DEADLINE_SECONDS} s") from None
         except UnknownTopicOrPartitionError:

@@ -1,6 +1,6 @@
-"""Writes each batch in one transaction. Writing it again changes nothing."""
+"""Writes batches of observations. Writing one again changes nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack
 
 from headrace.connectors.writer import WriterContext
@@ -12,6 +12,8 @@ from headrace_services.writers.timescale.points import Points, Stored
 from headrace_services.writers.timescale.rows import Cells, Key, cells_of
 from headrace_services.writers.timescale.setup import prepare, try_extension
 from headrace_services.writers.timescale.tables import NUMBERS, TEXTS
+
+_WEEKS_PER_TRANSACTION = 16
 
 
 class TimescaleWriter:
@@ -59,7 +61,8 @@ class TimescaleWriter:
                 kind = observation.type
                 if kind != "null" and (kind, types.get(point)) != ("integer", "number"):
                     types[point] = kind
-            replaced += await self._store(rows, with_text)
+            for some in _by_weeks(rows):
+                replaced += await self._store(some, with_text)
             self._context.count("replaced", replaced)
             self._context.count("retyped", await self._points.set_types(types))
 
@@ -77,3 +80,14 @@ class TimescaleWriter:
                 *await TEXTS.store(db, [key + c.text for key, c in mixed if c.text]),
             ]
         return len(set(replaced))
+
+
+def _by_weeks(rows: dict[Key, Cells]) -> Iterator[dict[Key, Cells]]:
+    """Each week is a chunk to lock. A wild clock would use up the server's locks on every try."""
+    weeks = sorted({time.toordinal() // 7 for time, _ in rows})
+    if len(weeks) <= _WEEKS_PER_TRANSACTION:
+        yield rows
+        return
+    for start in range(0, len(weeks), _WEEKS_PER_TRANSACTION):
+        some = set(weeks[start : start + _WEEKS_PER_TRANSACTION])
+        yield {key: cells for key, cells in rows.items() if key[0].toordinal() // 7 in some}
