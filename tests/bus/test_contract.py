@@ -1,6 +1,7 @@
 """What every bus must do. Each test runs on SQLite and on a real Kafka broker."""
 
 import asyncio
+import os
 from contextlib import aclosing
 
 import pytest
@@ -43,7 +44,7 @@ async def test_a_key_keeps_its_order_across_batches(bus):
 
 
 async def test_the_largest_dead_letter_fits(bus):
-    value = b"x" * (3 * MIB + MIB // 2)
+    value = os.urandom(3 * MIB + MIB // 2)
     await bus.publish([Outgoing("log", b"k" * 65_535, value)])
     assert await values(bus) == [value]
 

@@ -1,5 +1,6 @@
 """What only Kafka can get wrong."""
 
+import os
 from contextlib import aclosing
 
 import pytest
@@ -47,7 +48,7 @@ async def test_a_batch_that_the_broker_refuses_fails_the_whole_commit(site):
     async with aclosing(await site.bus.claim("shard")) as claim:
         with pytest.raises(BusError, match="TooLarge"):
             await claim.commit(
-                [Outgoing("log", b"a", b"ok"), Outgoing("state", b"b", b"x" * 5 * MIB)]
+                [Outgoing("log", b"a", b"ok"), Outgoing("state", b"b", os.urandom(5 * MIB))]
             )
     async with aclosing(await site.bus.claim("shard")):
         assert await read_all(site.bus, "log") == []

@@ -30,6 +30,10 @@ class Merge:
         """Whether messages are waiting for a quiet partition."""
         return any(each.key != CONTROL_KEY for queue in self._queues.values() for each in queue)
 
+    @property
+    def emptied(self) -> list[int]:
+        return [each for each, queue in self._queues.items() if not queue]
+
     def add(self, found: Mapping[int, Sequence[Record]]) -> None:
         for partition, records in found.items():
             self._queues[partition].extend(records)

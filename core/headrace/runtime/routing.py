@@ -141,6 +141,7 @@ class _RouteShard:
                 self._report.set_state(Reason.RUNNING)
                 self._report.lag = sum(map(reader.lag, partitions))
                 await self._process(merge)
+                self._step_over_holes(reader, merge)
                 await self._commit_if_due()
                 await self._tick_if_waiting(reader, merge)
 
@@ -161,6 +162,14 @@ class _RouteShard:
                 self._intake_results.take()
         if engine.results.forwarded or engine.results.dead_letters:
             self._batches_ahead += 1
+
+    def _step_over_holes(self, reader: Reader, merge: Merge) -> None:
+        """A transaction's end takes an offset, which would look like lag and later like loss."""
+        positions = self._checkpoint.positions
+        for each in merge.emptied:
+            if reader.positions[each] > positions.rows.get(each, 0):
+                positions.put(each, reader.positions[each])
+                self._uncommitted = True
 
     async def _switch(self, plan: Plan) -> None:
         await self._call(partial(self._engine.switch, plan, self._intake.now))

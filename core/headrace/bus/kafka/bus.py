@@ -127,7 +127,7 @@ class KafkaBus:
         }
         if stream.compacted:
             # The newest segment is never compacted, and a restore must read all of it.
-            config |= {"cleanup.policy": "compact", "segment.bytes": str(32 * MIB)}
+            config |= {"cleanup.policy": "compact", "segment.bytes": str(8 * MIB)}
         else:
             retention = str(duration_ms(self._settings.retention))
             config |= {"cleanup.policy": "delete", "retention.ms": retention}

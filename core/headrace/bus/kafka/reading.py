@@ -8,22 +8,20 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.client import AIOKafkaClient
 from aiokafka.errors import (
-    CorruptRecordException,
     KafkaError,
     LeaderNotAvailableError,
     OffsetOutOfRangeError,
     for_code,
 )
 from aiokafka.protocol.fetch import FetchRequest
-from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
-from aiokafka.record.memory_records import MemoryRecords
 
 from headrace.bus.kafka import clients
+from headrace.bus.kafka.fetched import Fetched
 from headrace.bus.protocol import Gap, Record
 from headrace.messages.limits import MIB
 
@@ -31,13 +29,7 @@ _READ_COMMITTED = 1
 # Enough for a new leader to be elected.
 _PATIENCE_SECONDS = 8
 _RETRY_SECONDS = 0.1
-_FETCH_BYTES = 2 * MIB
-
-
-class _Fetched(NamedTuple):
-    batches: bytes
-    aborted: list[tuple[int, int]]
-    """The producer and first offset of each aborted transaction among the batches."""
+_FETCH_BYTES = MIB // 2
 
 
 class KafkaReader:
@@ -49,7 +41,7 @@ class KafkaReader:
         # A broker has one fetch at a time, so waiting on a quiet partition delays the others.
         self._wait_ms = 500 if len(positions) == 1 else 50
         self._ends = dict(positions)
-        self._fetched: dict[int, _Fetched] = {}
+        self._fetched: dict[int, Fetched] = {}
         self._fetches: dict[asyncio.Task[None], tuple[int | None, list[int]]] = {}
         self._failing_since: dict[int, float] = {}
         self._out_of_range: set[int] = set()
@@ -143,11 +135,16 @@ class KafkaReader:
         else:
             self._ends[partition] = end
             if batches:
-                self._fetched[partition] = _Fetched(batches, aborted or [])
+                self._fetched[partition] = Fetched(
+                    batches, aborted or [], self.positions[partition]
+                )
 
     def _unpack(self, partition: int) -> list[Record]:
-        fetched, position = self._fetched.pop(partition), self.positions[partition]
-        records, self.positions[partition] = _committed(fetched, position)
+        fetched = self._fetched[partition]
+        records = fetched.take()
+        self.positions[partition] = fetched.position
+        if fetched.is_spent:
+            del self._fetched[partition]
         return records
 
     async def _resume(self, partition: int) -> Gap:
@@ -156,26 +153,3 @@ class KafkaReader:
             first = (await consumer.beginning_offsets([where]))[where]
         wanted, self.positions[partition] = self.positions[partition], first
         return Gap(partition, wanted, first)
-
-
-def _committed(fetched: _Fetched, position: int) -> tuple[list[Record], int]:
-    """The records from `position` on, and the offset to fetch next."""
-    records: list[Record] = []
-    aborted = sorted(fetched.aborted, key=lambda transaction: -transaction[1])
-    aborting: set[int] = set()
-    batches = MemoryRecords(fetched.batches)
-    while batches.has_next():
-        batch = batches.next_batch()
-        if not batch.validate_crc():
-            raise CorruptRecordException(f"the batch at offset {position} fails its checksum")
-        while aborted and aborted[-1][1] < batch.next_offset:
-            aborting.add(aborted.pop()[0])
-        if batch.is_control_batch:
-            # Compaction can leave a control batch empty.
-            if any(ControlRecord.parse(marker.key) == ABORT_MARKER for marker in batch):
-                aborting.discard(batch.producer_id)
-        elif not (batch.is_transactional and batch.producer_id in aborting):
-            is_whole = batch.base_offset >= position
-            records += batch if is_whole else [each for each in batch if each.offset >= position]
-        position = max(position, batch.next_offset)
-    return records, position

@@ -44,6 +44,7 @@ class Producer:
                 enable_idempotence=True,
                 transactional_id=transactional_id,
                 transaction_timeout_ms=TRANSACTION_TIMEOUT_MS,
+                compression_type="lz4",
                 max_batch_size=MIB,
                 max_request_size=MAX_RECORD_BYTES,
                 retry_backoff_ms=20,
