@@ -1,5 +1,4 @@
 tools: .tools/.destinations .tools/timescale
 
-.tools/timescale:
-	@mkdir -p .tools
-	sh tools/timescale.sh $@
+.tools/timescale: | .tools/debian
+	sh tools/timescale.sh .tools/debian $@

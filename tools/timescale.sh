@@ -1,20 +1,16 @@
 #!/bin/sh
-# Builds a Debian 13 root with its TimescaleDB in the given folder. The tests chroot into it.
+# Copies a Debian 13 root and installs its TimescaleDB there. The tests chroot into the copy.
 set -eu
-root=$1
+debian=$1 root=$2
 
-if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
-    echo "TimescaleDB needs root on Debian or Ubuntu: its tests will be skipped" >&2
+if [ ! -d "$debian" ]; then
+    echo "TimescaleDB needs a Debian root: its tests will be skipped" >&2
     exit 0
 fi
 export DEBIAN_FRONTEND=noninteractive
-if ! command -v debootstrap >/dev/null; then
-    apt-get update -qq
-    apt-get install -qq --no-install-recommends debootstrap debian-archive-keyring >/dev/null
-fi
 
 rm -rf "$root.partial"
-debootstrap --variant=minbase trixie "$root.partial" >/dev/null
+cp --archive "$debian" "$root.partial"
 # Each test makes a cluster of its own, so the package must neither create nor start one.
 mkdir -p "$root.partial/etc/postgresql-common/createcluster.d"
 echo "create_main_cluster = false" >"$root.partial/etc/postgresql-common/createcluster.d/none.conf"

@@ -5,6 +5,8 @@ import os
 import time
 from statistics import median
 
+import pytest
+
 from headrace.bus import streams
 from headrace.messages.envelope import now_ms
 from headrace.tasks import background
@@ -19,6 +21,7 @@ SECONDS = float(os.environ.get("HEADRACE_TEST_OUTAGE_SECONDS", 0))
 BATCH = 200
 
 
+@pytest.mark.timeout(180 + 2 * SECONDS)
 async def test_others_flow_on_status_tells_and_every_reading_arrives_once(open_site, kafka_address):
     sent_at, stopping = [], asyncio.Event()
 
@@ -35,7 +38,8 @@ async def test_others_flow_on_status_tells_and_every_reading_arrives_once(open_s
         """How long the archive takes to have what has just been sent, again and again."""
         found, end = [], time.monotonic() + seconds
         while len(found) < 3 or time.monotonic() < end:
-            batches = await until(lambda: len(sent_at))
+            await until(lambda known=len(sent_at): len(sent_at) > known, "the next batch")  # noqa: B008
+            batches = len(sent_at)
             await site.counts_up_to("Destination/archive", "out", batches * BATCH)
             found.append(time.monotonic() - sent_at[batches - 1])
         return found
