@@ -100,7 +100,10 @@ async def test_whole_windows_are_sent_from_every_partition_and_only_where_asked(
     assert (progress.sent, progress.scanned) == (10, progress.total)
     assert await site.delivered("other") == []
     assert await site.bus.ends(streams.BUS) == ends
-    assert await (await History.of(site.bus)).offsets_before(now_ms() + 1000) != {0: 0}
+    whole = await History.of(site.bus)
+    near_the_end = await whole.offsets_before(now_ms() + 1000)
+    assert all(0 <= end - near_the_end[n] <= 4 for n, end in enumerate(ends))
+    assert not any((await whole.offsets_before(whole.oldest_ms)).values())
 
 
 async def test_repeats_count_once_and_an_open_window_is_left_to_the_live_route(embedded_site):
@@ -119,6 +122,18 @@ async def test_repeats_count_once_and_an_open_window_is_left_to_the_live_route(e
 
     assert await rollups(site) == [(0, 3.0)]
     assert progress.left_open == 1
+
+
+async def test_windows_over_source_time_include_samples_that_came_a_day_late(embedded_site):
+    site, day = embedded_site, 86_400_000
+    stage = {"aggregate": AVERAGE["aggregate"] | {"time": "source"}}
+    await site.apply(route("r", stage), file_destination("out", "out"))
+    stamped = [update(n, sourceTs=iso_time(from_ms(PAST - day + n * 1000))) for n in range(30)]
+    await site.publish(*[("t", PAST, each) for each in stamped])
+
+    await replayed(site, PAST - day + 10_000, PAST - day + 20_000)
+
+    assert await rollups(site) == [(10_000 - day, 14.5)]
 
 
 async def test_a_replay_of_plain_json_meets_the_rows_of_the_first_run(embedded_site):

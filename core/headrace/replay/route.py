@@ -29,8 +29,8 @@ from headrace.scripting.runner import ChildRunner
 
 # How far the clocks of an adapter and of the bus may differ.
 _CLOCK_SKEW_MS = 3_600_000
-# How far a device's clock may differ, for windows over source time to be whole.
-_DEVICE_SKEW_MS = 300_000
+# Read before the range, so that stages which remember have something to go on.
+_WARM_UP_MS = 300_000
 _COMMIT_RECORDS = 5000
 
 
@@ -65,6 +65,10 @@ class Replay:
         self._plan = _alone(plan, route)
         spec = self._plan.routes[route].spec
         self._window = _longest_window(spec)
+        self._margin = 2 * self._window + _WARM_UP_MS
+        if any(each.aggregate and each.aggregate.time == "source" for each in spec.all_stages()):
+            # A sample for such a window may have been received at any time.
+            self._margin = MAX_TIME_MS
         # A window that has lost some readings must not replace its whole rollup.
         whole_since = history.whole_since_ms + -history.whole_since_ms % (self._window or 1)
         self._start = whole_since if span[0] is None else span[0]
@@ -82,8 +86,7 @@ class Replay:
         )
 
     async def run(self) -> None:
-        margin = 2 * self._window + _DEVICE_SKEW_MS if self._window else 0
-        first, last = self._start - margin, self._end + margin
+        first, last = self._start - self._margin, self._end + self._margin
         history, progress = self._history, self.progress
         starts = await history.offsets_before(min(first, now_ms()) - _CLOCK_SKEW_MS)
         progress.total = sum(history.ends) - sum(starts.values())
