@@ -106,14 +106,16 @@ main()
 
 
 @pytest.mark.parametrize(
-    ("moment", "volume_lost"),
+    ("bus_address", "moment", "volume_lost"),
     [
-        ("write after", False),
-        ("seal after", False),
-        ("reveal before", False),
-        ("reveal before", True),
-        ("reveal after", False),
+        ("sqlite", "write after", False),
+        ("kafka", "seal after", False),
+        ("sqlite", "reveal before", False),
+        ("kafka", "reveal before", False),
+        ("sqlite", "reveal before", True),
+        ("sqlite", "reveal after", False),
     ],
+    indirect=["bus_address"],
 )
 async def test_kill_9_at_each_step_leaves_each_record_once(site, moment, volume_lost):
     folder = site.folder / "out"
