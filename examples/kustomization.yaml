@@ -7,6 +7,8 @@ resources:
   - factory/destinations.yaml
 patches:
   - target: {kind: Source, name: press}
-    patch: '[{op: replace, path: /spec/opcua/endpoint, value: "opc.tcp://plant:4840"}]'
+    patch: |
+      - {op: replace, path: /spec/opcua/endpoint, value: "opc.tcp://plant:4840"}
   - target: {kind: Source, name: meter}
-    patch: '[{op: replace, path: /spec/modbus/host, value: plant}]'
+    patch: |
+      - {op: replace, path: /spec/modbus/host, value: plant}

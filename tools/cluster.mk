@@ -3,12 +3,15 @@ export SERVICES := $(shell awk '/^FROM/ {stage = $$4} /^USER/ {print stage}' Doc
 KIND_CLUSTER ?= headrace
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 
-.PHONY: test-cluster kind-images kind-up kind-test lint-chart publish
+.PHONY: images test-cluster kind-images kind-up kind-test lint-chart publish
 
 lint: lint-chart
 
 lint-chart: .tools/.cluster
 	.tools/bin/helm lint --quiet --strict charts/headrace --set demo.enabled=true
+
+images: rhai .tools/debian
+	tools/cluster-test images
 
 test-cluster: setup tools rhai .tools/.cluster .tools/debian ## Build the images and test the chart with real pods
 	tools/cluster-test $(ARGS)

@@ -51,10 +51,10 @@ class _Pass:
 
 
 class Reconciler:
-    def __init__(self, worker: Worker, api: Api, release: Release) -> None:
+    def __init__(self, worker: Worker, api: Api, release: Release, writer: PlanWriter) -> None:
         self._worker, self._api, self._release = worker, api, release
         self._identity = Identity(device=release.name)
-        self._writer = PlanWriter(worker.bus)
+        self._writer = writer
         self._workloads, self._statuses = Workloads(api, release), Statuses(api)
         self._wanted = asyncio.Event()
         self._stores: dict[StoreName, Object | None] = {}
@@ -99,7 +99,7 @@ class Reconciler:
         try:
             planned, trouble = await self._publish(declared), None
         except BusError as error:
-            planned = await self._plan(declared, self._published or Plan())
+            planned = plan(declared, self._published or Plan(), self._identity)
             reason = "PartitionMismatch" if isinstance(error, Mismatch) else Reason.BUS_UNAVAILABLE
             trouble = Condition(READY, "False", reason, str(error))
             if not self._last or self._last.trouble != trouble:
@@ -122,26 +122,20 @@ class Reconciler:
             self._stores[name] = await self._api.get(*name)
 
     async def _publish(self, declared: Declarations) -> Planned:
-        known = self._published
-        planned = await self._plan(declared, known) if known else None
-        follower = self._worker.plans
+        known, follower = self._published, self._worker.plans
         # The bus may have been emptied, or written to by a replica that led meanwhile.
-        is_intact = known and not follower.trouble and follower.latest.version == known.version
-        if planned and planned.plan is known and is_intact:
-            return planned
+        if known and not follower.trouble and follower.latest.version <= known.version:
+            planned = plan(declared, known, self._identity)
+            if planned.plan is known:
+                return planned
 
         def replan(previous: Plan) -> Plan:
             nonlocal planned
-            if not (planned and known and previous.version == known.version):
-                planned = plan(declared, previous, self._identity)
-            return previous if planned.plan is known else planned.plan
+            planned = plan(declared, previous, self._identity)
+            return planned.plan
 
         self._published = await self._writer.update(replan)
-        assert planned
         return Planned(self._published, planned.problems)
-
-    async def _plan(self, declared: Declarations, previous: Plan) -> Planned:
-        return await asyncio.to_thread(plan, declared, previous, self._identity)
 
     def _workloads_of(self, published: Plan, resources: list[Object]) -> Iterator[Workload]:
         for resource in resources:

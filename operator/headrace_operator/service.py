@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 
+from headrace.runtime.plans import PlanWriter
 from headrace.runtime.retry import keep_trying
 from headrace.runtime.worker import Worker
 from headrace.tasks import background
@@ -13,7 +15,9 @@ from headrace_operator.watching import watch
 
 async def serve(worker: Worker) -> bool:
     release = release_from_environment()
-    reconciler = Reconciler(worker, await asyncio.to_thread(Api, release.namespace), release)
+    api = await asyncio.to_thread(Api, release.namespace)
+    writer = PlanWriter(worker.bus, keeps_claim=True)
+    reconciler = Reconciler(worker, api, release, writer)
 
     async def forever(what: str, loop: Callable[[], Awaitable[None]]) -> None:
         await keep_trying(what, loop, asyncio.Event(), lambda error: None)
@@ -25,10 +29,13 @@ async def serve(worker: Worker) -> bool:
         finally:
             worker.stopping.set()
 
-    async with background(
-        watch_or_stop(),
-        forever("planning", reconciler.keep_planning),
-        forever("reporting status", reconciler.keep_reporting),
+    async with (
+        aclosing(writer),
+        background(
+            watch_or_stop(),
+            forever("planning", reconciler.keep_planning),
+            forever("reporting status", reconciler.keep_reporting),
+        ),
     ):
         await worker.stopping.wait()
     return True

@@ -5,6 +5,7 @@ no finalizers and no annotations, and an edit that was missed is found by the ne
 """
 
 import asyncio
+import logging
 import os
 import threading
 import time
@@ -80,6 +81,8 @@ def _handlers(release: Release, changed: Callable[[str, str], object]) -> kopf.O
 
 
 def _run_kopf(release: Release, registry: kopf.OperatorRegistry, stop: threading.Event) -> None:
+    # It warns that it gets no signals on this thread. They are the service's to handle.
+    logging.getLogger("kopf._core.reactor.running").setLevel(logging.ERROR)
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
     # Scanning would need rights to the whole cluster.

@@ -40,13 +40,15 @@ def secured_kafka(folder):
     )
     (folder / "both.pem").write_text(key.read_text() + certificate.read_text())
     login = "org.apache.kafka.common.security.plain.PlainLoginModule"
+    protocols = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
     settings = {
+        "listener.security.protocol.map": protocols,
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "both.pem",
         "sasl.enabled.mechanisms": "PLAIN",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{login} required user_me="{PASSWORD}";',
     }
-    return Kafka(settings, listener=f"SASL_SSL://{NODE}:{port}"), port
+    return Kafka(settings, listener=f"SASL_SSL://{NODE}:{port}", optimised=True), port
 
 
 def make_volumes(folder):

@@ -76,10 +76,12 @@ def test_one_mistake_is_one_problem(stage, field, message, remedy):
         (VALID.replace("headrace.dev", "headrace.io"), 1, "headrace.dev/v1alpha1"),
         (VALID.replace("name: it", "name: My_Route"), 3, "lower-case"),
         (VALID + "---\n" + VALID, 18, "taken at m.yaml:3"),
+        (f"```yaml\n{VALID}```", 1, "remove the ```"),
+        (VALID.replace("kind: ", "kind:\xa0"), 3, "no-break"),
         ("subscribe: [a]\n", 1, "no manifest"),
         (VALID.encode("gbk"), None, "UTF-8"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_a_fault_in_the_file_names_its_cause(content, line, words):
     (problem,) = check(content).problems

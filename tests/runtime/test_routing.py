@@ -1,5 +1,7 @@
 """The processor and the aggregator, as real processes on each bus."""
 
+from contextlib import aclosing
+
 from headrace.bus import streams
 from headrace.bus.protocol import Outgoing
 from headrace.runtime.plans import PlanWriter
@@ -107,3 +109,15 @@ async def test_scripts_run_and_data_flows_while_redis_is_away(open_site, redis):
         assert await site.delivered("out", 1) == [42]
         redis.start()
         await site.counts_up_to("Route/double", "out", 1)
+
+
+async def test_a_writer_that_keeps_its_claim_builds_on_what_another_has_published(site):
+    def flush(latest):
+        return latest.successor(flush=True)
+
+    async with aclosing(PlanWriter(site.bus, keeps_claim=True)) as writer:
+        assert [(await writer.update(flush)).version for _ in range(2)] == [1, 2]
+        await site.apply(route("raw"), OUT)
+        latest = await writer.update(flush)
+    assert (latest.version, list(latest.routes)) == (4, ["raw"])
+    assert (await site.plan()).version == 4

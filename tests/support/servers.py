@@ -75,11 +75,13 @@ class Redis(Server):
 
 class Kafka(Server):
     def __init__(self, settings=None, *, listener=None, optimised=False):
-        """Tests are over before the optimising compiler pays off. Benchmarks want it."""
+        """Tests are over before the optimising compiler pays off. TLS and benchmarks want it."""
         super().__init__()
         controller = f"127.0.0.1:{free_port()}"
         self.servers = f"127.0.0.1:{self.port}"
         self._java = [tool("java"), "-Xmx1g", "-XX:+UseSerialGC", "-cp", f"{TOOLS}/kafka/*"]
+        # With TLS the broker looks up each client's name, and hangs where there is no DNS.
+        self._java.append("-Djdk.net.hosts.file=/etc/hosts")
         self._java += [] if optimised else ["-XX:TieredStopAtLevel=1"]
         self._properties = self.folder / "server.properties"
         self._starts = 0
@@ -109,7 +111,8 @@ class Kafka(Server):
         if not self._starts:
             cluster = ["--cluster-id", "aGVhZHJhY2UtdGVzdHMtMQ", "--config", self._properties]
             formatting = [*self._java, "kafka.tools.StorageTool", "format", *cluster]
-            subprocess.run(formatting, check=True, capture_output=True)
+            done = subprocess.run(formatting, capture_output=True, text=True)
+            assert not done.returncode, done.stdout + done.stderr
         self._starts += 1
         return [*self._java, "kafka.Kafka", self._properties]
 

@@ -60,20 +60,24 @@ def parse(file: str, content: bytes) -> Iterator[Document | Problem]:
             if (value := yaml.constructor.construct_document(node)) is not None:
                 yield Document(file, value, node)
     except MarkedYAMLError as error:
-        yield _syntax_problem(file, error)
+        yield _syntax_problem(file, content, error)
     except (YAMLError, ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0]
         mistake = Mistake(f"cannot be read as YAML: {cause}", "save the file as UTF-8 text")
         yield Problem.of(mistake, Place(file=file))
 
 
-def _syntax_problem(file: str, error: MarkedYAMLError) -> Problem:
+def _syntax_problem(file: str, content: bytes, error: MarkedYAMLError) -> Problem:
     # The library's own text quotes the line and the values, which may be secret.
     cause = str(error.problem).partition(" with value")[0]
     if isinstance(error, DuplicateKeyError):
         remedy = "keep one of the two, or put --- between two resources"
     elif "\\t" in cause:
         remedy = "indent with spaces, not tabs"
+    elif content.startswith(b"```"):
+        remedy = "remove the ``` lines around the manifest"
+    elif "\N{NO-BREAK SPACE}".encode() in content:
+        remedy = "replace the no-break spaces, which come with text copied from a page, with spaces"
     else:
         start = f" from line {error.context_mark.line + 1} on" if error.context_mark else " here"
         remedy = f"check the indentation, quotes and brackets{start}"

@@ -1,11 +1,11 @@
 """The plans on the bus: one writer publishes them, and every worker follows."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import aclosing
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import aclosing, suppress
 
 from headrace.bus import streams
-from headrace.bus.protocol import Bus, BusError, Outgoing
+from headrace.bus.protocol import Bus, BusError, Claim, Outgoing
 from headrace.bus.records import markers
 from headrace.messages.limits import MIB
 from headrace.planning.plan import Plan, Service
@@ -16,33 +16,61 @@ _MAX_PLAN_BYTES = 3 * MIB
 
 
 class PlanWriter:
-    def __init__(self, bus: Bus) -> None:
-        self._bus = bus
+    """Its claim fences any other writer, and a plan is committed together with its markers."""
+
+    def __init__(self, bus: Bus, *, keeps_claim: bool = False) -> None:
+        """Keeping the claim makes an edit several times quicker. Such a writer must be closed."""
+        self._bus, self._keeps_claim = bus, keeps_claim
+        self._held: tuple[Claim, Plan] | None = None
         self._oldest = 1
 
     async def update(self, change: Callable[[Plan], Plan]) -> Plan:
-        """Publish `change(latest)`, unless that is the latest itself.
+        """Publish `change(latest)`, unless that is the latest itself. It may be called twice."""
+        if self._held:
+            claim, latest = self._held
+            # If the commit succeeds, nobody has published since, and so `latest` was right.
+            with suppress(BusError):
+                if (plan := change(latest)) is not latest:
+                    return await self._publish(claim, latest, plan)
+        await self.aclose()
+        await self._bus.ensure(streams.required(self._bus.layout, ()))
+        claim = await self._bus.claim("planner")
+        self._held = claim, Plan()
+        try:
+            latest = await self._read_latest()
+            await self._ensure_streams(latest.destinations)
+            self._held, plan = (claim, latest), change(latest)
+            return latest if plan is latest else await self._publish(claim, latest, plan)
+        except BaseException:
+            await self.aclose()
+            raise
+        finally:
+            if not self._keeps_claim:
+                await self.aclose()
 
-        The claim fences any other writer, and a plan is committed together with its markers.
-        """
-        bus = self._bus
-        await bus.ensure(streams.required(bus.layout, ()))
-        async with aclosing(await bus.claim("planner")) as claim:
-            stored = {
-                int(key): value
-                for key, value in (await streams.snapshot(bus, streams.PLAN)).items()
-            }
-            self._oldest = min(stored, default=1)
-            latest = Plan.from_bytes(stored[max(stored)]) if stored else Plan()
-            plan = change(latest)
-            await bus.ensure(streams.required(bus.layout, plan.destinations))
-            if plan is latest:
-                return latest
-            plan = plan.model_copy(update={"offsets": await bus.ends(streams.BUS)})
-            if len(encoded := plan.to_bytes()) > _MAX_PLAN_BYTES:
-                raise BusError("the plan is over 3 MiB compressed: split the installation")
-            record = Outgoing(streams.PLAN, b"%d" % plan.version, encoded)
-            await claim.commit([record, *markers(plan.version, len(plan.offsets))])
+    async def aclose(self) -> None:
+        held, self._held = self._held, None
+        if held:
+            await held[0].aclose()
+
+    async def _read_latest(self) -> Plan:
+        found = await streams.snapshot(self._bus, streams.PLAN)
+        stored = {int(version): plan for version, plan in found.items()}
+        self._oldest = min(stored, default=1)
+        return Plan.from_bytes(stored[max(stored)]) if stored else Plan()
+
+    async def _ensure_streams(self, destinations: Collection[str]) -> None:
+        if destinations:
+            await self._bus.ensure(streams.required(self._bus.layout, destinations))
+
+    async def _publish(self, claim: Claim, latest: Plan, plan: Plan) -> Plan:
+        await self._ensure_streams(plan.destinations.keys() - latest.destinations.keys())
+        plan = plan.model_copy(update={"offsets": await self._bus.ends(streams.BUS)})
+        if len(encoded := plan.to_bytes()) > _MAX_PLAN_BYTES:
+            raise BusError("the plan is over 3 MiB compressed: split the installation")
+        record = Outgoing(streams.PLAN, b"%d" % plan.version, encoded)
+        await claim.commit([record, *markers(plan.version, len(plan.offsets))])
+        self._held = claim, plan
         return plan
 
     async def prune(self, reports: Sequence[Report]) -> None:

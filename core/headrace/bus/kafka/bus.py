@@ -27,7 +27,8 @@ class KafkaBus:
         self._settings, self._options = settings, settings.client_options()
         self._partition_counts: dict[str, int] = {}
         self._producer: Producer | None = None
-        self._publishing = asyncio.Lock()
+        self._offset_client: Any = None
+        self._publishing, self._looking_up = asyncio.Lock(), asyncio.Lock()
 
     async def ensure(self, streams: Sequence[Stream]) -> None:
         async with clients.briefly(
@@ -96,6 +97,8 @@ class KafkaBus:
     async def aclose(self) -> None:
         if self._producer:
             await self._producer.aclose()
+        if self._offset_client:
+            await clients.stop(self._offset_client)
 
     async def _start_producer(self, transactional_id: str | None) -> Producer:
         client = await Producer.start_client(self._options, transactional_id)
@@ -104,10 +107,19 @@ class KafkaBus:
     async def _offsets(self, stream: str, lookup: Any) -> list[int]:
         topic = self._settings.topic(stream)
         partitions = [TopicPartition(topic, n) for n in range(await self.partitions(stream))]
-        async with clients.briefly(
-            AIOKafkaConsumer(**self._options), "looking up offsets"
-        ) as consumer:
-            offsets = await lookup(consumer, partitions)
+        async with self._looking_up:
+            # Kept, because a new connection with TLS and SASL takes longer than the look-up.
+            consumer = self._offset_client or await clients.started(
+                AIOKafkaConsumer(**self._options)
+            )
+            self._offset_client = None
+            try:
+                async with clients.translated("looking up offsets"):
+                    offsets = await lookup(consumer, partitions)
+                self._offset_client = consumer
+            finally:
+                if self._offset_client is None:
+                    await clients.stop(consumer)
         return [offsets[each] for each in partitions]
 
     def _count(self, stream: str) -> int | None:

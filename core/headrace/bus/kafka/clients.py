@@ -4,6 +4,7 @@ With the broker away, aiokafka retries some calls for ever. Every call here has 
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -14,6 +15,14 @@ from headrace.bus.protocol import BusError, Fenced
 
 DEADLINE_SECONDS = 20
 _STOP_SECONDS = 2
+
+
+def _is_not_an_echo(record: logging.LogRecord) -> bool:
+    """A producer's error is also left in futures of its own, which asyncio would log again."""
+    return not (record.exc_info and isinstance(record.exc_info[1], KafkaError))
+
+
+logging.getLogger("asyncio").addFilter(_is_not_an_echo)
 
 
 @asynccontextmanager
