@@ -11,7 +11,9 @@ import time
 from itertools import islice
 from pathlib import Path
 
+import msgspec
 import standard_job
+from aiokafka import AIOKafkaConsumer
 
 from headrace.bus import streams
 from headrace.bus.protocol import Bus
@@ -19,6 +21,7 @@ from headrace.bus.records import NUMBER, message_record
 from headrace.reports.store import ReportStore
 from headrace.runtime.plans import PlanWriter
 from headrace.runtime.worker import Installation, start_worker
+from headrace_cli.output import start_logging
 from headrace_services import processor
 from support.manifests import file_destination, planned, route
 from support.servers import Kafka
@@ -52,6 +55,20 @@ async def verify(bus: Bus, count: int) -> None:
     assert math.isclose(sum(each["avg"] * each["count"] for each in rollups), total, rel_tol=1e-9)
 
 
+async def bare_loop(servers: str, topic: str, count: int) -> float:
+    """Messages per second that aiokafka's consumer can fetch and decode, and no more."""
+    began, seen = time.monotonic(), 0
+    async with AIOKafkaConsumer(
+        topic, bootstrap_servers=servers, auto_offset_reset="earliest"
+    ) as consumer:
+        while seen < count:
+            for records in (await consumer.getmany(timeout_ms=100)).values():
+                for record in records:
+                    msgspec.json.decode(record.value)
+                seen += len(records)
+    return seen / (time.monotonic() - began)
+
+
 async def measure(servers: str, count: int) -> dict[str, float]:
     """The time runs from before the worker joins its group to after its last commit."""
     with tempfile.TemporaryDirectory() as state:
@@ -68,15 +85,21 @@ async def measure(servers: str, count: int) -> dict[str, float]:
                 stopping.set()
                 await serving
             await verify(bus, count)
-    return {"messagesPerSecond": count / seconds, "cpuMicrosecondsPerMessage": 1e6 * cpu / count}
+            bare = await bare_loop(servers, f"{bus.name}.{streams.BUS}", count)
+    return {
+        "messagesPerSecond": count / seconds,
+        "cpuMicrosecondsPerMessage": 1e6 * cpu / count,
+        "bareLoopPerSecond": bare,
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--messages", type=int, default=2_000_000)
+    parser.add_argument("--messages", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
+    start_logging()
     with Kafka(optimised=True) as broker:
         runs = [asyncio.run(measure(broker.servers, options.messages)) for _ in range(options.runs)]
     medians = {name: round(statistics.median(run[name] for run in runs), 1) for name in runs[0]}
@@ -84,8 +107,10 @@ def main() -> None:
         print(json.dumps(medians | {"runs": runs}))
         return
     for label, run in [*enumerate(runs, 1), ("median", medians)]:
-        rate, cpu = run.values()
-        print(f"{label:>6}: {rate:9,.0f} messages/s, {cpu:.1f} µs of CPU each")
+        rate, cpu, bare = run.values()
+        print(
+            f"{label:>6}: {rate:9,.0f} messages/s, {cpu:.1f} µs of CPU each; bare loop {bare:,.0f}"
+        )
 
 
 if __name__ == "__main__":
