@@ -17,7 +17,7 @@ demo: .venv/.product ## Run the factory example against a simulated plant
 test: setup tools ## Run every test that needs no cluster
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
-bench: setup tools ## Measure the processor on a real Kafka broker
+bench: setup .tools/.servers ## Measure the processor on a real Kafka broker
 	PYTHONPATH=tests $(BIN)/python benchmarks/processor.py $(ARGS)
 
 lint: setup
