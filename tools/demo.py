@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pyarrow.dataset
@@ -10,8 +11,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from headrace_cli.output import counted
+
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / ".headrace" / "demo"
+EXAMPLE = ROOT / "examples" / "factory"
+PATIENCE_SECONDS = 90
 HEADRACE = [sys.executable, "-m", "headrace_cli"]
 
 
@@ -20,8 +25,8 @@ def summarise(folder: Path) -> Table:
     if not files.files:
         sys.exit(f"No Parquet was written to {folder}")
     rows = files.to_table().sort_by("time").to_pylist()
-    title = f"{folder.relative_to(ROOT)}: {len(rows)} rows in {len(files.files)} files"
-    table = Table("DEVICE", "SIGNAL", "ROWS", "LATEST", title=title, box=box.SIMPLE_HEAD)
+    print(f"{folder.relative_to(ROOT)}: {len(rows)} rows in {counted(len(files.files), 'file')}")
+    table = Table("DEVICE", "SIGNAL", "ROWS", "LATEST", box=box.SIMPLE_HEAD)
     by_signal: dict[tuple[str, str], list[object]] = {}
     for row in rows:
         columns = ("valueDouble", "valueLong", "valueBool", "valueString")
@@ -33,6 +38,24 @@ def summarise(folder: Path) -> Table:
     return table
 
 
+def devices_in(folder: Path) -> set[str]:
+    files = [str(file) for file in folder.glob("*.parquet")]
+    return set(pyarrow.dataset.dataset(files).to_table()["device"].to_pylist()) if files else set()
+
+
+def run_until_both_devices_are_rolled_up() -> None:
+    print("headrace run examples/factory\n", flush=True)
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    with subprocess.Popen([*HEADRACE, "run", str(EXAMPLE)], cwd=FOLDER) as run:
+        while run.poll() is None and time.monotonic() < deadline:
+            if len(devices_in(FOLDER / "archive" / "rollups")) == 2:
+                break
+            time.sleep(0.5)
+        run.terminate()
+    if run.returncode:
+        sys.exit(run.returncode)
+
+
 def main() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
@@ -42,10 +65,7 @@ def main() -> None:
             assert plant.stdout
             if not plant.stdout.readline():
                 sys.exit("The simulated plant did not start.")
-            print("headrace run examples/factory --for 12s\n", flush=True)
-            run = [*HEADRACE, "run", str(ROOT / "examples" / "factory"), "--for", "12s"]
-            if status := subprocess.run(run, cwd=FOLDER, check=False).returncode:
-                sys.exit(status)
+            run_until_both_devices_are_rolled_up()
         finally:
             plant.terminate()
     for name in ("readings", "rollups"):

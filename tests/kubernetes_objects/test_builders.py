@@ -10,7 +10,7 @@ from headrace.reports.report import Activity
 from headrace.resources.destination import DestinationSpec
 from headrace_operator.builders.declarations import declarations
 from headrace_operator.builders.status import events, next_status
-from headrace_operator.builders.stores import fingerprint
+from headrace_operator.builders.stores import fingerprint, uses_in
 from headrace_operator.builders.workload import Release, Workload
 from headrace_operator.watching import leads
 from support.manifests import resource
@@ -82,6 +82,11 @@ def test_only_a_value_that_the_pod_reads_rolls_it():
 
     assert mark(dsn="a") == mark(dsn="a", other="b") != mark(dsn="b")
     assert mark(other="b") is None
+
+
+def test_a_name_that_no_object_can_have_is_never_asked_for():
+    specs = [{"secretKeyRef": {"name": name, "key": "k"}} for name in ("a/b", "..", "a b", "db.1")]
+    assert [use.store for use in uses_in(specs)] == [("Secret", "db.1")]
 
 
 def status(reason="Running", rate=1.0):

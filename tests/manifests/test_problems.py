@@ -78,10 +78,13 @@ def test_one_mistake_is_one_problem(stage, field, message, remedy):
         (VALID + "---\n" + VALID, 18, "taken at m.yaml:3"),
         (f"```yaml\n{VALID}```", 1, "remove the ```"),
         (VALID.replace("kind: ", "kind:\xa0"), 3, "no-break"),
+        (VALID.replace("value: 1", "value: .nan"), 1, "put .nan"),
+        (VALID.replace("value: 1", "value: &a [*a]"), 1, "Circular"),
+        (VALID.replace("kind: Route", "kind: Subscription"), 2, "does not act on"),
         ("subscribe: [a]\n", 1, "no manifest"),
         (VALID.encode("gbk"), None, "UTF-8"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_fault_in_the_file_names_its_cause(content, line, words):
     (problem,) = check(content).problems

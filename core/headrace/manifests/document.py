@@ -1,5 +1,6 @@
 """One YAML or JSON document, with the line of each field."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -58,13 +59,23 @@ def parse(file: str, content: bytes) -> Iterator[Document | Problem]:
     try:
         for node in yaml.compose_all(content):
             if (value := yaml.constructor.construct_document(node)) is not None:
-                yield Document(file, value, node)
+                yield _if_json(Document(file, value, node))
     except MarkedYAMLError as error:
         yield _syntax_problem(file, content, error)
     except (YAMLError, ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0]
         mistake = Mistake(f"cannot be read as YAML: {cause}", "save the file as UTF-8 text")
         yield Problem.of(mistake, Place(file=file))
+
+
+def _if_json(document: Document) -> Document | Problem:
+    """YAML can say more than JSON, in which the plan and the API server keep a resource."""
+    try:
+        json.dumps(document.value, allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError) as error:
+        remedy = "put .nan and .inf in quotes, and use no !!tags and no alias inside its own anchor"
+        return Problem.of(Mistake(f"not JSON data: {error}", remedy), document.locate(()))
+    return document
 
 
 def _syntax_problem(file: str, content: bytes, error: MarkedYAMLError) -> Problem:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import hmac
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,6 +12,7 @@ StoreName: TypeAlias = tuple[str, str]
 StoreObjects: TypeAlias = Mapping[StoreName, dict[str, Any] | None]
 """By kind and name. None where it does not exist."""
 
+_OBJECT_NAME = re.compile("[a-z0-9][-a-z0-9.]{0,252}")
 _KINDS = {
     "secretKeyRef": "Secret",
     "secret": "Secret",
@@ -31,7 +33,8 @@ def uses_in(value: object) -> Iterator[Use]:
         for field, child in value.items():
             if field in _KINDS and isinstance(child, dict):
                 name = child.get("secretName") or child.get("name")
-                if isinstance(name, str) and name:
+                # Any other name would go into a request's path, and names nothing anyway.
+                if isinstance(name, str) and _OBJECT_NAME.fullmatch(name):
                     yield Use((_KINDS[field], name), str(child.get("key", "")))
             yield from uses_in(child)
     elif isinstance(value, list):
