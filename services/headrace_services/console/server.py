@@ -11,7 +11,7 @@ from typing import Any
 
 from headrace.bus.protocol import Bus
 from headrace.errors import SetupError
-from headrace.reports.store import ReportStore, open_reports
+from headrace.reports.store import ReportStore
 from headrace.resources.problems import Problem
 from headrace.runtime.worker import Worker
 from headrace_services.console.address import announced, listen, token, url_of
@@ -27,11 +27,9 @@ async def serve(worker: Worker) -> bool:
     with listen(os.environ.get("HEADRACE_LISTEN") or _DEFAULT_ADDRESS) as listener:
         # Commands find a Kafka installation by its address, and a pod has no state folder.
         is_local = not installation.bus_address
-        reports = open_reports(installation.redis_url, worker.bus.name, installation.state)
-        async with aclosing(reports):
-            with announced(installation.state, url_of(listener)) if is_local else nullcontext():
-                log.info("the console is at %s", url_of(listener))
-                await _answer(listener, worker.bus, reports, tuple, worker.stopping)
+        with announced(installation.state, url_of(listener)) if is_local else nullcontext():
+            log.info("the console is at %s", url_of(listener))
+            await _answer(listener, worker.bus, worker.reports, tuple, worker.stopping)
     return True
 
 
