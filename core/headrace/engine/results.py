@@ -20,6 +20,8 @@ class Count(StrEnum):
     INCOMPLETE = "incomplete"
     """Fan-in windows that were discarded for lack of an input."""
     UNROUTED = "unrouted"
+    SKIPPED = "skipped"
+    """Arrived while the Route was paused."""
     REPEATED = "repeated"
     DEAD_LETTERS = "deadLetters"
     LOST = "lost"
