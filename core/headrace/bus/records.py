@@ -12,12 +12,13 @@ from headrace.messages.refusal import Cause, Refused
 from headrace.messages.topics import CONTROL_TOPIC, topic_fault
 
 TENANT, RECV_MS, ORIGIN, NUMBER, MARKER = "tenant", "recvMs", "origin", "number", "plan"
+TRACE = "traceparent"
 CONTROL_KEY = CONTROL_TOPIC.encode()
 """A tick lets log time pass. With a `plan` header it is a marker: switch to that version here."""
 
 # With its key and headers, a dead letter must fit in a record of 4 MiB.
 _MAX_DEAD_PAYLOAD = 3 * MIB + MIB // 2
-_MAX_DETAIL = 2000
+_MAX_DETAIL, _MAX_TRACE = 2000, 128
 _DEFAULT_TENANT = DEFAULT_TENANT.encode()
 
 
@@ -28,6 +29,8 @@ def message_record(stream: str, message: Message, origin: str, extra: Headers = 
         (ORIGIN, origin.encode()),
         *extra,
     ]
+    if message.trace:
+        headers.append((TRACE, message.trace))
     return Outgoing(stream, message.topic.encode(), message.payload, headers)
 
 
@@ -78,9 +81,8 @@ def read_message(record: Record, headers: dict[str, bytes], log_ms: int, order: 
         ) from None
     if not 0 <= recv_ms <= MAX_TIME_MS:
         raise _invalid("recvMs must be a Unix time in milliseconds")
-    return Message(
-        read_topic(record.key), tenant, recv_ms, record.value or b"", origin, log_ms, order
-    )
+    topic, trace = read_topic(record.key), (headers.get(TRACE) or b"")[:_MAX_TRACE]
+    return Message(topic, tenant, recv_ms, record.value or b"", origin, log_ms, order, trace=trace)
 
 
 def salvage(record: Record) -> Message:

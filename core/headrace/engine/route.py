@@ -43,6 +43,8 @@ class RunningRoute:
     def __init__(self, name: str, spec: RouteSpec, environment: Environment) -> None:
         self.name, self.spec = name, spec
         self.subject = subject(ROUTE, name)
+        self.paused = False
+        """Arrivals are counted and skipped. What the stages hold still falls due."""
         self._environment = environment
         assembly = Assembly(name, spec, environment)
         self.inboxes = [Inbox(each.label, assembly.input(each)) for each in spec.all_inputs]
@@ -97,6 +99,9 @@ class RunningRoute:
         merged: list[Message] = []
         for inbox in self.inboxes:
             self._environment.results.count(self.subject, Count.IN, len(inbox.messages))
+            if self.paused:
+                self._environment.results.count(self.subject, Count.SKIPPED, len(inbox.messages))
+                inbox.messages.clear()
             passed = through(inbox.stages, inbox.messages)
             merged += [labelled(each, inbox.label) for each in passed] if self._junction else passed
             inbox.messages.clear()

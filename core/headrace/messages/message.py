@@ -29,6 +29,8 @@ class Message(msgspec.Struct, gc=False, eq=False):
     """What the Route took in, where a stage has changed it: that is what a dead letter holds."""
     derived: bool = False
     """Made by a stage from several messages, so a Route cannot take it in again."""
+    trace: bytes = b""
+    """The W3C `traceparent` of the few readings that are sampled for tracing."""
 
     def envelope(self) -> dict[str, Json]:
         """The whole envelope, decoded anew. A bare value comes as `{"body": value}`."""

@@ -88,10 +88,12 @@ class Handover:
         self._is_staged = isinstance(writer, StagedWriter)
         self.stores_metadata = isinstance(writer, StoresMetadata)
         self.needs_metadata = self.stores_metadata or self._takes_observations
+        self.traced: list[Message] = []
+        """Those of the last batch that carry a trace."""
 
     async def write(self, records: Sequence[Record]) -> None:
         results, subject = self._context.results, self._context.subject
-        batch = []
+        batch, self.traced = [], []
         for record in records:
             headers = dict(record.headers)
             try:
@@ -99,6 +101,8 @@ class Handover:
             except Refused as refusal:
                 results.refuse(subject, salvage(record), refusal)
                 continue
+            if message.trace:
+                self.traced.append(message)
             try:
                 items = self._items(record.offset, message, headers.get(REPLAY_ID) or b"")
                 batch.append((record.offset, message, items))

@@ -33,11 +33,13 @@ class Intake:
         )
         self.now = checkpoint.facts.rows.get("time", 0)
         """Log time. It never goes back, though a new partition leader's clock may."""
+        self.traced: list[Message] = []
+        """Those of the last batch that carry a trace."""
 
     def take(self, runs: Iterable[tuple[int, list[Record]]]) -> tuple[list[Message], int]:
         """The messages, and the plan version if the last record is a marker."""
         batch: list[Message] = []
-        marked = 0
+        marked, self.traced = 0, []
         for partition, records in runs:
             remaining = iter(records)
             record = next(remaining, None)
@@ -63,6 +65,8 @@ class Intake:
         except Refused as refusal:
             self._results.refuse(BUS, salvage(record), refusal)
             return next(remaining, None)
+        if message.trace:
+            self.traced.append(message)
         sender, _, digits = (headers.get(NUMBER) or b"").rpartition(b":")
         if not digits.isdigit() or len(digits) > _MAX_DIGITS or len(sender) > _MAX_SENDER_BYTES:
             batch.append(message)
