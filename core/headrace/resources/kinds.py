@@ -10,7 +10,7 @@ from headrace.resources.problems import FieldPath, Place, Problem, field_text
 from headrace.resources.route import RouteSpec
 from headrace.resources.source import SourceSpec
 
-SOURCE, ROUTE, DESTINATION = "Source", "Route", "Destination"
+SOURCE, ROUTE, DESTINATION, SUBSCRIPTION = "Source", "Route", "Destination", "Subscription"
 SPECS: dict[str, type[Model]] = {SOURCE: SourceSpec, ROUTE: RouteSpec, DESTINATION: DestinationSpec}
 
 

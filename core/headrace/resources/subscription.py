@@ -1,46 +1,85 @@
-"""The Subscription kind. A cluster stores and validates it; nothing acts on it yet."""
+"""The Subscription kind."""
 
+import re
 from typing import Annotated
 
 from pydantic import Field
 
-from headrace.resources.base import Duration, Model, Tenant, Text
+from headrace.resources.base import Duration, Model, Tenant, checked
+from headrace.resources.credentials import endpoint_like
 from headrace.resources.references import ValueFrom
 
-Url = Annotated[str, Field(pattern="^https?://[^/]+")]
+DEFAULT_ENTITY_TYPES = (
+    "AgriSensor",
+    "Device",
+    "AgriParcel",
+    "VegetationIndex",
+    "CropHealthAssessment",
+)
+TELEMETRY_WORKER = "telemetry-worker"
+
+
+def tenant_fault(name: str) -> str | None:
+    is_fit = re.fullmatch("[A-Za-z0-9_-]{1,50}", name)
+    return None if is_fit else "a broker's tenant is up to 50 letters, digits, _ and -"
+
+
+def _type_fault(name: str) -> str | None:
+    return "it must be one name" if re.search(r"[\s,;|]", name) else None
+
+
+Url = Annotated[
+    str,
+    Field(pattern="^https?://[^/]+"),
+    endpoint_like("http://orion:1026", "http", "https"),
+]
+BrokerTenant = Annotated[Tenant, checked(tenant_fault, "write it as the broker knows it")]
+EntityType = Annotated[
+    str, Field(min_length=1), checked(_type_fault, "give each type as an entry of its own")
+]
 
 
 class Broker(Model):
     endpoint: Url
     """The NGSI-LD broker's address, such as http://orion:1026."""
     context: Url | None = None
-    """The JSON-LD context in which entity types are named."""
+    """The JSON-LD context in which types and attributes are named. Use one everywhere."""
     headers_from: ValueFrom | None = None
     """More headers for each request, one `Name: value` on each line."""
+    multi_tenant: bool = True
+    """False for a broker that refuses tenant headers. It then serves the default tenant alone."""
 
 
-class TenantDatabase(Model):
+class Database(Model):
     dsn_from: ValueFrom
-    """The PostgreSQL connection string of a database with a `tenants` table."""
+    """Where to read the connection string of the platform's PostgreSQL database."""
 
 
 class Tenants(Model):
-    names: list[Tenant] = Field(default_factory=list)
+    names: list[BrokerTenant] = Field(default_factory=list)
     """Tenants by name."""
-    database: TenantDatabase | None = None
-    """More tenants, from a database."""
+    database: Database | None = None
+    """More tenants, from the column `tenant_id` of the table `tenants`."""
 
 
 class SubscriptionSpec(Model):
-    """A Subscription asks an NGSI-LD broker for its tenants' updates. Not acted on yet."""
+    """A Subscription keeps an NGSI-LD broker sending its tenants' updates to the bus."""
 
     broker: Broker
     """The broker."""
-    entity_types: Annotated[list[Text], Field(min_length=1)] | None = None
-    """The types of entity to be told about."""
+    entity_types: Annotated[list[EntityType], Field(min_length=1)] | None = None
+    """Defaults to AgriSensor, Device, AgriParcel, VegetationIndex and CropHealthAssessment."""
     tenants: Tenants | None = None
-    """Whose entities to be told about."""
+    """Whose entities to be told about. Without any, the default tenant's: `platform`."""
     check_every: Duration = "60s"
-    """How often subscriptions are checked."""
+    """How often subscriptions are checked and repaired."""
     notify_endpoint: Url | None = None
-    """Where the broker sends its notifications."""
+    """The telemetry-worker as the broker reaches it. Defaults to its Service, or `run --listen`."""
+
+    @property
+    def connector(self) -> str:
+        return "ngsi-ld"
+
+    @property
+    def types(self) -> list[str]:
+        return list(dict.fromkeys(self.entity_types or DEFAULT_ENTITY_TYPES))

@@ -1,0 +1,43 @@
+"""The `weather` block of a Source."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from headrace.resources.base import Duration, Mistake, Model
+from headrace.resources.references import ValueFrom
+from headrace.resources.subscription import Broker, BrokerTenant, Database, Url
+
+
+class Location(Model):
+    municipality_code: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+    """The key of its rows. It is text: write "01059" in quotes."""
+    latitude: Annotated[float, Field(ge=-90, le=90)]
+    """Degrees north."""
+    longitude: Annotated[float, Field(ge=-180, le=180)]
+    """Degrees east."""
+    tenant: BrokerTenant | None = None
+    """Whose location it is. Defaults to the Source's tenant."""
+
+
+class Weather(Model):
+    """Fetch past and forecast weather from Open-Meteo."""
+
+    locations: Annotated[list[Location], Field(max_length=10_000)] = Field(default_factory=list)
+    """The places to fetch."""
+    database: Database | None = None
+    """More places, from `tenant_weather_locations` and `catalog_municipalities`."""
+    broker: Broker | None = None
+    """Keep a WeatherObserved entity here for each AgriParcel within 10 km of a place."""
+    endpoint: Url = "https://api.open-meteo.com"
+    """Open-Meteo's address. Paid plans have another."""
+    api_key_from: ValueFrom | None = None
+    """Where to read a paid plan's key."""
+    every: Duration = "1h"
+    """How often to fetch."""
+
+    @model_validator(mode="after")
+    def _check_has_places(self) -> Self:
+        if not self.locations and not self.database:
+            raise Mistake("there is no place to fetch", "add locations, or database")
+        return self

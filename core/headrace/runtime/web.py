@@ -1,0 +1,76 @@
+"""What the services that answer HTTP share."""
+
+import asyncio
+import ipaddress
+import socket
+from collections.abc import AsyncIterable
+from contextlib import nullcontext
+from typing import Any
+
+from headrace.connectors.network import describe_os_error
+from headrace.errors import SetupError
+from headrace.messages.limits import MIB
+
+MAX_BODY_BYTES = 10 * MIB
+_PARTING_SECONDS = 5
+
+
+class TooLarge(Exception):
+    def __init__(self) -> None:
+        super().__init__("the body is over the limit of 10 MiB")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def bind(address: str) -> socket.socket:
+    """Raises `SetupError`."""
+    host, _, port = address.rpartition(":")
+    host = host.strip("[]")
+    if not host or not port.isdecimal() or int(port) >= 2**16:
+        raise SetupError(f"cannot listen on {address!r}: write HOST:PORT, such as 127.0.0.1:8080")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, int(port)), family=family)
+    except OSError as error:
+        raise SetupError(f"cannot listen on {address}: {describe_os_error(error)}") from None
+    # asyncio sets this only on sockets that it made. Without it each reply's body waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def read_body(chunks: AsyncIterable[bytes]) -> bytes:
+    """Raises `TooLarge`."""
+    body = bytearray()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise TooLarge
+    return bytes(body)
+
+
+async def answer(app: Any, listener: socket.socket, stopping: asyncio.Event) -> None:
+    """Serves an ASGI application until `stopping` is set."""
+    import uvicorn
+
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=_PARTING_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    # Signals belong to the process, which has more to stop than this.
+    server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]
+    asked = asyncio.create_task(stopping.wait())
+    asked.add_done_callback(lambda _: setattr(server, "should_exit", True))
+    try:
+        await server.serve([listener])
+    finally:
+        asked.cancel()
