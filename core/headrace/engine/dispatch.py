@@ -9,7 +9,7 @@ from headrace.engine.route import RunningRoute
 from headrace.messages.decoding import check, check_limits, partial_decoder
 from headrace.messages.message import Message
 from headrace.messages.refusal import Refused
-from headrace.messages.topics import FilterTree
+from headrace.messages.topics import COMMAND_TOPIC, CONTROL_ORIGIN, FilterTree
 from headrace.messages.values import Json
 from headrace.resources.kinds import ROUTE, subject
 from headrace.resources.route import RouteSpec
@@ -98,8 +98,9 @@ class Dispatcher:
     def _match(self, message: Message) -> _Match:
         inputs = self._inputs_for(message)
         match = self._shared.get(inputs) or self._shared.setdefault(inputs, self._build(inputs))
-        if message.origin.startswith(_FROM_A_ROUTE):
-            # The Route has counted its output already.
+        is_control = message.origin == CONTROL_ORIGIN or COMMAND_TOPIC.fullmatch(message.topic)
+        if message.origin.startswith(_FROM_A_ROUTE) or is_control:
+            # A Route has counted its output already, and the console answers commands.
             match = msgspec.structs.replace(match, unrouted=False)
         if len(self._matches) >= _CACHED_MATCHES:
             self._matches.clear()
@@ -108,6 +109,8 @@ class Dispatcher:
 
     def _inputs_for(self, message: Message) -> tuple[tuple[str, int], ...]:
         origin = message.origin
+        if origin == CONTROL_ORIGIN:
+            return ()
         feeders = {
             (name, index): self._specs[name].all_inputs[index].route
             for name, index in self._filters.match(message.topic)

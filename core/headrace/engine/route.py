@@ -45,6 +45,8 @@ class RunningRoute:
         self.subject = subject(ROUTE, name)
         self.paused = False
         """Arrivals are counted and skipped. What the stages hold still falls due."""
+        self.skipped_ms: tuple[int, int] | None = None
+        """The earliest and the latest `recvMs` of what was skipped."""
         self._environment = environment
         assembly = Assembly(name, spec, environment)
         self.inboxes = [Inbox(each.label, assembly.input(each)) for each in spec.all_inputs]
@@ -99,9 +101,8 @@ class RunningRoute:
         merged: list[Message] = []
         for inbox in self.inboxes:
             self._environment.results.count(self.subject, Count.IN, len(inbox.messages))
-            if self.paused:
-                self._environment.results.count(self.subject, Count.SKIPPED, len(inbox.messages))
-                inbox.messages.clear()
+            if self.paused and inbox.messages:
+                self._skip(inbox.messages)
             passed = through(inbox.stages, inbox.messages)
             merged += [labelled(each, inbox.label) for each in passed] if self._junction else passed
             inbox.messages.clear()
@@ -116,6 +117,12 @@ class RunningRoute:
                 if batch := through(stages, results):
                     self._forward(output, batch)
         self.next_due = self._earliest_due()
+
+    def _skip(self, messages: list[Message]) -> None:
+        self._environment.results.count(self.subject, Count.SKIPPED, len(messages))
+        times = [*(self.skipped_ms or ()), *(each.recv_ms for each in messages)]
+        self.skipped_ms = min(times), max(times)
+        messages.clear()
 
     def _forward(self, output: Output, batch: list[Message]) -> None:
         results, sent = self._environment.results, []

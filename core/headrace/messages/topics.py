@@ -9,6 +9,9 @@ from headrace.messages.limits import MAX_TOPIC_BYTES
 T = TypeVar("T")
 
 CONTROL_TOPIC = "$headrace"
+CONTROL_ORIGIN = "Control"
+"""Publishes the processor's own state and replies, which no Route takes in."""
+COMMAND_TOPIC = re.compile(r"ecv1/[^/]*/telemetry-processor/cmd/[^/]*")
 RESERVED_CLASSES = frozenset({"state", "metric", "cfg", "log"})
 CLASSES = RESERVED_CLASSES | {"data", "evt", "cmd", "app"}
 _UNSAFE_IN_LEVEL = re.compile(r"[/\\+#\x00-\x1f\x7f-\x9f]|\.\.")

@@ -40,12 +40,13 @@ class Opener(msgspec.Struct, array_like=True, gc=False):
 
     topic: str
     payload: bytes
+    trace: bytes = b""
 
     @classmethod
     def of(cls, message: Message) -> "Opener":
         # Decoded now, so that a fault in a part nobody has read costs a message, not a window.
         message.envelope()
-        return cls(message.topic, message.payload)
+        return cls(message.topic, message.payload, message.trace)
 
 
 def _finite(number: float, fold: Fold) -> float | None:
@@ -142,7 +143,7 @@ class Folder:
 
     def rollup(self, key: Key, fold: Fold, opener: Opener, log_ms: int, order: int) -> Message:
         message = Message(opener.topic, key[0], fold.end, opener.payload, "", log_ms, order)
-        envelope = message.envelope()
+        envelope, message.trace = message.envelope(), opener.trace
         reduced = {name: _REDUCERS[name](fold) for name in self._reducers}
         header, signal = envelope.get("header"), member(envelope, "body", "signal")
         envelope["header"] = (header if type(header) is dict else {}) | {"name": ROLLUP}
