@@ -6,17 +6,22 @@ from typing import Annotated
 import typer
 
 from headrace.connectors.loading import SERVICES, load, names
-from headrace.runtime.health import answering_probes
+from headrace.runtime.health import STALL_SECONDS, answering_probes
 from headrace.runtime.worker import Installation, Serve, start_worker
+from headrace.telemetry.process import telemetry
 from headrace_cli.options import DEFAULT_STATE, BusAddress, RedisUrl, State, stop_on_signals
-from headrace_cli.output import Failure, start_logging
+from headrace_cli.output import Failure
 
 _NAMED_SERVICES = ("source", "destination")
 
 
 def serve(
     service: Annotated[
-        str, typer.Argument(help="processor, aggregator, console, operator, source or destination.")
+        str,
+        typer.Argument(
+            help="processor, aggregator, console, operator, telemetry-worker, timeseries-reader, "
+            "source or destination."
+        ),
     ],
     name: Annotated[str, typer.Argument(help="The Source or Destination to serve.")] = "",
     state: State = DEFAULT_STATE,
@@ -24,8 +29,14 @@ def serve(
     redis: RedisUrl = None,
     health_port: Annotated[
         int | None,
-        typer.Option(envvar="HEADRACE_HEALTH_PORT", help="Answer /healthz and /readyz here."),
+        typer.Option(envvar="HEADRACE_HEALTH_PORT", help="Answer /healthz, /readyz and /metrics."),
     ] = None,
+    stall_seconds: Annotated[
+        int,
+        typer.Option(
+            envvar="HEADRACE_STALL_SECONDS", min=1, help="Fail /healthz after so long a standstill."
+        ),
+    ] = STALL_SECONDS,
     with_parent: Annotated[bool, typer.Option("--with-parent", hidden=True)] = False,
 ) -> None:
     """Run one service. It follows the plan that the operator or `run --plan-only` publishes."""
@@ -36,11 +47,12 @@ def serve(
     if (service in _NAMED_SERVICES) != bool(name):
         need = "needs the resource's name" if not name else "takes no name"
         raise typer.BadParameter(f"{service} {need}", param_hint="NAME")
-    start_logging()
-    installation = Installation(state, bus, redis)
-    if not asyncio.run(
-        _serve(load(SERVICES, service), installation, name, health_port, with_parent)
-    ):
+    installation, run = Installation(state, bus, redis), load(SERVICES, service)
+    with telemetry(service):
+        finished = asyncio.run(
+            _serve(run, installation, name, health_port, stall_seconds, with_parent)
+        )
+    if not finished:
         raise Failure(f"{service} {name}".strip() + " stopped before it could finish its work")
 
 
@@ -49,6 +61,7 @@ async def _serve(
     installation: Installation,
     name: str,
     health_port: int | None,
+    stall_seconds: int,
     with_parent: bool,
 ) -> bool:
     stopping = stop_on_signals()
@@ -57,7 +70,7 @@ async def _serve(
         asyncio.get_running_loop().add_reader(sys.stdin, _stop_as_orphan, stopping)
     async with (
         start_worker(installation, name, stopping) as worker,
-        answering_probes(worker, health_port) if health_port else nullcontext(),
+        answering_probes(worker, health_port, stall_seconds) if health_port else nullcontext(),
     ):
         return await service(worker)
 

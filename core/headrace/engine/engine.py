@@ -86,6 +86,8 @@ class Engine:
 
     def _install(self, plan: Plan, routes: dict[str, RunningRoute]) -> None:
         self.plan, self.routes = plan, routes
+        for name, route in routes.items():
+            route.paused = name in plan.paused
         self._stateful = [stage for stage in _stages(routes).values() if stage.tables]
         self.blocks = any(stage.blocks for stage in _stages(routes).values())
         self.dispatcher = Dispatcher(_enabled(plan), routes, self.results, self._share.gatekeeper)

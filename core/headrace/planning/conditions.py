@@ -8,8 +8,9 @@ from typing import Any, Literal, NamedTuple
 from headrace.engine.results import BUS
 from headrace.planning.plan import Accepted, Plan, Service, aggregator_shard, service_of
 from headrace.reports.report import Activity, Reason, Report
-from headrace.resources.kinds import ROUTE, SOURCE, subject
+from headrace.resources.kinds import ROUTE, SOURCE, SUBSCRIPTION, subject
 from headrace.resources.problems import Problem
+from headrace.resources.subscription import TELEMETRY_WORKER
 
 READY, ACCEPTED, ROUTED = "Ready", "Accepted", "Routed"
 _SHOWN_FAILING = 5
@@ -32,6 +33,7 @@ class Status:
     """A Route's service, or a Source's or Destination's connector."""
     lag: int = 0
     activity: Activity = field(default_factory=Activity)
+    lag_seconds: float = 0
 
     @property
     def ready(self) -> Condition:
@@ -54,7 +56,12 @@ def conditions(
         status.activity = total_activity(subject(kind, name), reports)
         if status.activity.trouble and status.ready.status == "True":
             status.conditions[0] = Condition(READY, "False", *status.activity.trouble)
-        if kind == SOURCE:
+        if kind == SUBSCRIPTION and status.ready.status == "True":
+            # Each replica reports, and one that works is enough.
+            receivers = by_worker[TELEMETRY_WORKER]
+            if not any(each.reason == Reason.RUNNING for each in receivers):
+                status.conditions[0] = _ready(receivers, 1, 0, f"the {TELEMETRY_WORKER}")
+        if kind in (SOURCE, SUBSCRIPTION):
             status.conditions.append(_routed(status.activity, by_worker[Service.PROCESSOR]))
         _add_acceptance(status, refused.pop(subject(kind, name), []), has_last_good=True)
         statuses.append(status)
@@ -84,6 +91,9 @@ def total_activity(about: str, reports: Iterable[Report]) -> Activity:
         unrouted_topic=max((part.unrouted_topic for part in parts), default=""),
         trouble=next((part.trouble for part in parts if part.trouble), None),
         failing=dict(failing[:_SHOWN_FAILING]),
+        signals=next((part.signals for part in parts if part.signals), {}),
+        spool=next((part.spool for part in parts if part.spool), {}),
+        tenants={name: state for part in parts for name, state in part.tenants.items()},
     )
 
 
@@ -108,7 +118,9 @@ def _running_status(
     )
     if kind == ROUTE and not accepted.spec.enabled:
         ready = Condition(READY, "False", Reason.DISABLED, "spec.enabled is false")
-    return Status(kind, name, [ready], runs_on, sum(report.lag for report in reports))
+    lag = sum(report.lag for report in reports)
+    seconds = max((report.lag_seconds for report in reports), default=0)
+    return Status(kind, name, [ready], runs_on, lag, lag_seconds=seconds)
 
 
 def _ready(reports: Sequence[Report], needed: int, since: int, worker: str) -> Condition:

@@ -13,9 +13,10 @@ from headrace.messages.paths import TOPIC
 from headrace.resources.base import Model
 from headrace.resources.destination import DestinationSpec
 from headrace.resources.identity import Identity
-from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE
+from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, SUBSCRIPTION
 from headrace.resources.route import RouteSpec
 from headrace.resources.source import SourceSpec
+from headrace.resources.subscription import SubscriptionSpec
 
 PLAN_FORMAT = 1
 Spec = TypeVar("Spec", bound=Model)
@@ -32,12 +33,21 @@ class Accepted(Model, Generic[Spec]):
     """The version of the plan that first held this spec."""
 
 
+class Pause(Model):
+    since: int
+    """The version of the plan that began it."""
+    time_ms: int
+
+
 class Plan(Model):
     version: int = 0
     identity: Identity = Identity()
     sources: dict[str, Accepted[SourceSpec]] = Field(default_factory=dict)
     routes: dict[str, Accepted[RouteSpec]] = Field(default_factory=dict)
     destinations: dict[str, Accepted[DestinationSpec]] = Field(default_factory=dict)
+    subscriptions: dict[str, Accepted[SubscriptionSpec]] = Field(default_factory=dict)
+    paused: dict[str, Pause] = Field(default_factory=dict)
+    """By Route. A pause outlives edits, and ends with `resume` or with its Route."""
     flush: bool = False
     """Workers emit their open time windows as they switch to this version."""
     offsets: list[int] = Field(default_factory=list)
@@ -48,16 +58,19 @@ class Plan(Model):
             SOURCE: self.sources,
             ROUTE: self.routes,
             DESTINATION: self.destinations,
+            SUBSCRIPTION: self.subscriptions,
         }
         return kinds[kind]
 
     def resources(self) -> Iterator[tuple[str, str, Accepted[Any]]]:
-        for kind in (SOURCE, ROUTE, DESTINATION):
+        for kind in (SOURCE, SUBSCRIPTION, ROUTE, DESTINATION):
             for name, accepted in self.of_kind(kind).items():
                 yield kind, name, accepted
 
     def successor(self, **changes: Any) -> "Plan":
-        fresh = {"version": self.version + 1, "flush": False, "offsets": []}
+        routes = changes.get("routes", self.routes)
+        paused = {name: pause for name, pause in self.paused.items() if name in routes}
+        fresh = {"version": self.version + 1, "flush": False, "offsets": [], "paused": paused}
         return self.model_copy(update=fresh | changes)
 
     def to_bytes(self) -> bytes:

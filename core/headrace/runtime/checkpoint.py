@@ -1,5 +1,6 @@
 """A claimed shard's saved state, and the atomic commit that moves it on."""
 
+import logging
 from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import aclosing, asynccontextmanager
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 from headrace.bus import streams
 from headrace.bus.protocol import Bus, Claim, Gap, Outgoing
 from headrace.bus.records import dead_letter_record
-from headrace.engine.results import Count, Results
+from headrace.engine.results import Count, DeadLetter, Results
 from headrace.engine.state import Change, Saved, Table, by_table
 from headrace.errors import require_known
 from headrace.messages.envelope import from_ms, iso_time, now_ms
 from headrace.reports.report import Activity, Report
+from headrace.telemetry import tracing
+
+log = logging.getLogger(__name__)
 
 STATE_FORMAT = 1
 _SHOWN_CHARACTERS = 300
@@ -33,8 +37,8 @@ class Checkpoint:
         self.facts.put("format", STATE_FORMAT)
         self.positions: Table[int, int] = self.table("positions", int, int)
         self._totals: Table[str, dict[str, int]] = self.table("totals", str, dict[str, int])
-        for subject, counts in self._totals.rows.items():
-            self.activity(subject).counts = counts
+        for subject in {*self._totals.rows, *report.activity}:
+            self.activity(subject).restore(self._totals.rows.get(subject, {}))
 
     def table(self, name: str, key_type: Any, row_type: Any) -> Table[Any, Any]:
         self._tables.append(Table(name, key_type, row_type, self.saved))
@@ -51,16 +55,30 @@ class Checkpoint:
                 totals[str(what)] = totals.get(what, 0) + count
             self._totals.put(subject, totals)
             self.activity(subject).counts = totals
-        for letter in {each.refused_by: each for each in results.dead_letters}.values():
-            error = f"{letter.refusal.cause}: {letter.refusal} (on {letter.message.topic})"
-            note_error(self.activity(letter.refused_by), error)
+        self._note_refusals(results.dead_letters)
         return [dead_letter_record(letter) for letter in results.dead_letters]
+
+    def _note_refusals(self, letters: Iterable[DeadLetter]) -> None:
+        shown: dict[str, DeadLetter] = {}
+        for letter in letters:
+            by = letter.refused_by
+            self.activity(by).attribute(Count.DEAD_LETTERS, letter.refusal.cause)
+            # The latest of each resource, but rather one that leads to a trace.
+            if letter.message.trace or by not in shown or not shown[by].message.trace:
+                shown[by] = letter
+        for by, (_, _, refusal, message) in shown.items():
+            error = f"{refusal.cause}: {refusal} (on {message.topic})"
+            note_error(self.activity(by), error)
+            trace = tracing.ids_of(message.trace)
+            log.warning("%s made a dead letter: %.500s", by, error, extra=trace)
 
     def account_gap(self, gap: Gap, subjects: Iterable[str], results: Results) -> None:
         self.positions.put(gap.partition, gap.resumed)
         for subject in subjects:
             results.count(subject, Count.LOST, gap.missed)
+            self.activity(subject).attribute(Count.LOST, "Retention", gap.missed)
             note_error(self.activity(subject), f"Records were lost to retention: {gap}")
+            log.error("%s lost %d records to retention: %s", subject, gap.missed, gap)
 
     def forget_all_but(self, subjects: Collection[str]) -> None:
         for subject in [each for each in self._report.activity if each not in subjects]:

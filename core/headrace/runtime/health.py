@@ -1,25 +1,63 @@
-"""Answers Kubernetes' probes."""
+"""Answers Kubernetes' probes, and Prometheus."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
+from http import HTTPStatus
 
+from headrace.reports.report import Reason
+from headrace.reports.reporter import sent_by_this_process
+from headrace.resources.kinds import SOURCE
+from headrace.runtime import pulse
 from headrace.runtime.worker import Worker
+from headrace.telemetry.metrics import PROMETHEUS_TEXT
+from headrace.telemetry.process import own_measurements
+
+STALL_SECONDS = 180
 
 
 @asynccontextmanager
-async def answering_probes(worker: Worker, port: int) -> AsyncIterator[None]:
-    """`/readyz` needs the bus. Any other path needs only an event loop that still turns.
+async def answering_probes(
+    worker: Worker, port: int, stall_seconds: float = STALL_SECONDS
+) -> AsyncIterator[None]:
+    """`/readyz` needs the bus, and any other path but `/metrics` needs progress.
 
     Neither depends on a PLC or a database: restarting the pod would not mend those.
     """
 
+    async def outcome(path: bytes) -> tuple[HTTPStatus, bytes]:
+        if path == b"/metrics":
+            return HTTPStatus.OK, await asyncio.to_thread(_scrape)
+        fault = worker.plans.trouble if path == b"/readyz" else _stall(worker, stall_seconds)
+        return HTTPStatus.SERVICE_UNAVAILABLE if fault else HTTPStatus.OK, fault.encode()
+
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer), suppress(OSError, EOFError, asyncio.LimitOverrunError):
             request = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 5)
-            is_unready = request.startswith(b"GET /readyz") and worker.plans.trouble
-            status = b"503 Service Unavailable" if is_unready else b"200 OK"
-            writer.write(b"HTTP/1.0 %b\r\nContent-Length: 0\r\n\r\n" % status)
+            target = request.partition(b" ")[2].partition(b" ")[0]
+            status, body = await outcome(target.partition(b"?")[0])
+            head = f"HTTP/1.0 {status.value} {status.phrase}\r\nContent-Type: {PROMETHEUS_TEXT}\r\n"
+            writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
 
     with closing(await asyncio.start_server(answer, port=port)):
         yield
+
+
+def _stall(worker: Worker, seconds: float) -> str:
+    if worker.plans.trouble:
+        return ""
+    # An adapter may rightly be silent for days, so a Source shows a stall by what it holds back.
+    stuck = pulse.stalled(seconds) + [
+        each.worker
+        for each in sent_by_this_process()[0]
+        if each.worker.startswith(f"{SOURCE}/")
+        and each.reason == Reason.RUNNING
+        and each.lag_seconds > seconds
+    ]
+    return f"no progress for {seconds:g} s in {', '.join(stuck)}" if stuck else ""
+
+
+def _scrape() -> bytes:
+    from headrace.telemetry.prometheus import exposition
+
+    return exposition(own_measurements())

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from headrace.bus import streams
 from headrace.bus.protocol import BusError, Fenced
 from headrace.reports.report import Reason, Report
+from headrace.runtime import pulse
 from headrace.runtime.retry import describe, keep_trying
 from headrace.runtime.worker import Worker
 from headrace.tasks import background
@@ -58,11 +59,14 @@ class Ownership:
 
     async def serve(self) -> bool:
         """True if every shard stopped in good order."""
-        taking_part = keep_trying(self._group, self._take_part, asyncio.Event(), lambda error: None)
-        async with background(taking_part):
+        async with background(self._keep_taking_part()):
             await self._worker.stopping.wait()
             # Before leaving the group, so that no successor fences a last commit.
             return await self._stop(set(self._shards))
+
+    async def _keep_taking_part(self) -> None:
+        with pulse.watched(f"the group {self._group}"):
+            await keep_trying(self._group, self._take_part, asyncio.Event(), lambda error: None)
 
     async def _take_part(self) -> None:
         bus, stream = self._worker.bus, streams.state(self._group)
@@ -71,6 +75,7 @@ class Ownership:
             async with aclosing(await bus.join(self._group, stream)) as membership:
                 count = await bus.partitions(stream)
                 while not (fenced := self._fenced()):
+                    pulse.beat()
                     await self._own(await membership.shards(), count)
             log.warning("%s: shards %s were fenced; joining again", self._group, sorted(fenced))
             await self._stop(fenced)
@@ -97,6 +102,6 @@ class Ownership:
             reason = Reason.BUS_UNAVAILABLE if isinstance(error, BusError) else self._failure
             report.set_state(reason, describe(error))
 
-        with self._worker.reporter.reporting(report):
+        with self._worker.reporter.reporting(report), pulse.watched(report.key):
             attempt = partial(self._run, report, stopping)
             return await keep_trying(report.key, attempt, stopping, on_failure)

@@ -1,18 +1,21 @@
-"""The plans on the bus: one writer publishes them, and every worker follows."""
+"""The plans on the bus: one writer at a time publishes them, and every worker follows."""
 
 import asyncio
+import random
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import aclosing, suppress
 
 from headrace.bus import streams
-from headrace.bus.protocol import Bus, BusError, Claim, Outgoing
+from headrace.bus.protocol import Bus, BusError, Claim, Fenced, Outgoing
 from headrace.bus.records import markers
 from headrace.messages.limits import MIB
 from headrace.planning.plan import Plan, Service
 from headrace.reports.report import Report
+from headrace.runtime import pulse
 from headrace.runtime.retry import describe, keep_trying
 
 _MAX_PLAN_BYTES = 3 * MIB
+_ATTEMPTS = 5
 
 
 class PlanWriter:
@@ -24,8 +27,21 @@ class PlanWriter:
         self._held: tuple[Claim, Plan] | None = None
         self._oldest = 1
 
+    @property
+    def held(self) -> Plan | None:
+        """The latest plan that this writer knows of, while it keeps its claim."""
+        return self._held[1] if self._held else None
+
     async def update(self, change: Callable[[Plan], Plan]) -> Plan:
-        """Publish `change(latest)`, unless that is the latest itself. It may be called twice."""
+        """Publish `change(latest)`, unless that is the latest itself. It may be called again."""
+        # The console writes pauses and flushes, and so can cut in on the planner, or the reverse.
+        for attempt in range(1, _ATTEMPTS):
+            with suppress(Fenced):
+                return await self._update(change)
+            await asyncio.sleep(random.uniform(0, 0.2 * attempt))
+        return await self._update(change)
+
+    async def _update(self, change: Callable[[Plan], Plan]) -> Plan:
         if self._held:
             claim, latest = self._held
             # If the commit succeeds, nobody has published since, and so `latest` was right.
@@ -84,6 +100,11 @@ class PlanWriter:
             self._oldest = passed
 
 
+async def latest_plan(bus: Bus) -> Plan:
+    stored = await streams.snapshot(bus, streams.PLAN)
+    return Plan.from_bytes(stored[max(stored, key=int)]) if stored else Plan()
+
+
 def passed_by_all(reports: Iterable[Report]) -> int:
     """The version that every shard of the processor and aggregator has reached, as far as known."""
     shards = [report for report in reports if report.worker in tuple(Service)]
@@ -121,7 +142,8 @@ class PlanFollower:
         await self._changed.wait()
 
     async def run(self) -> None:
-        await keep_trying("following the plan", self._follow, asyncio.Event(), self._on_failure)
+        with pulse.watched(what := "following the plan"):
+            await keep_trying(what, self._follow, asyncio.Event(), self._on_failure)
 
     async def _follow(self) -> None:
         (start,), (end,) = (
@@ -131,6 +153,7 @@ class PlanFollower:
         stored: dict[int, bytes] = {}
         async with aclosing(await self._bus.reader(streams.PLAN, {0: start})) as reader:
             while True:
+                pulse.beat()
                 records = (await reader.read(0.05 if self.trouble else 1)).get(0, ())
                 for record in records:
                     if record.value is None:

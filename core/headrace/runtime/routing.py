@@ -18,13 +18,16 @@ from headrace.messages.limits import MIB
 from headrace.planning.plan import Plan
 from headrace.reports.report import Reason, Report
 from headrace.resources.kinds import ROUTE, subject
+from headrace.runtime import pulse
 from headrace.runtime.checkpoint import Checkpoint, claimed
 from headrace.runtime.intake import Intake
 from headrace.runtime.merge import Merge
 from headrace.runtime.ownership import Ownership
+from headrace.runtime.steering import Steering
 from headrace.runtime.worker import Worker
 from headrace.scripting.contract import ScriptRunner
 from headrace.scripting.runner import ChildRunner
+from headrace.telemetry import tracing
 
 COMMIT_SECONDS = 0.1
 # With nothing to deliver, a commit only shortens the replay after a crash.
@@ -83,6 +86,7 @@ class _RouteShard:
         # Bad records are the gatekeeper's to account for, so what the others find is discarded.
         found = engine.results if assignment.share.gatekeeper else Results()
         self._intake, self._intake_results = Intake(checkpoint, found), found
+        self._steering = Steering(checkpoint, engine, report)
         self._awaited_version = 0
         self._batches_ahead = 0
         self._uncommitted = self._switched = False
@@ -133,6 +137,7 @@ class _RouteShard:
         merge = Merge(partitions)
         async with aclosing(await bus.reader(streams.BUS, positions)) as reader:
             while not self._stopping.is_set() and not self._has_nothing_to_read:
+                pulse.beat()
                 try:
                     merge.add(await reader.read(self._patience(), merge.hungry))
                 except Gap as gap:
@@ -154,7 +159,10 @@ class _RouteShard:
         engine = self._engine
         while runs := list(merge.release(engine.plan.version)):
             batch, marked = self._intake.take(runs)
-            await self._call(partial(engine.offer, batch, self._intake.now))
+            with tracing.continued(self._intake.traced, "route", self._report.worker):
+                await self._call(partial(engine.offer, batch, self._intake.now))
+            self._steering.note_skipped()
+            self._report.log_ms = self._intake.now
             self._uncommitted, self._advanced_at = True, time.monotonic()
             if marked > engine.plan.version:
                 await self._switch(await self._worker.plans.get(marked))
@@ -172,7 +180,7 @@ class _RouteShard:
                 self._uncommitted = True
 
     async def _switch(self, plan: Plan) -> None:
-        await self._call(partial(self._engine.switch, plan, self._intake.now))
+        await self._call(partial(self._steering.switch, plan, self._intake.now))
         self._checkpoint.facts.put("plan", plan.version)
         self._uncommitted = self._switched = True
 
@@ -231,6 +239,7 @@ class _RouteShard:
     def _start_commit(self) -> None:
         if not self._uncommitted:
             return
+        self._steering.count_parts()
         results, checkpoint = self._engine.results.take(), self._checkpoint
         records = _output_records(results) + checkpoint.account(results)
         self._describe_routes()
@@ -259,7 +268,8 @@ class _RouteShard:
         for route in engine.routes.values():
             activity = checkpoint.activity(route.subject)
             activity.open_windows = route.open_windows
-            activity.trouble, activity.failing = route.trouble, route.failing
+            activity.trouble = self._steering.pause_of(route.name) or route.trouble
+            activity.failing = route.failing
 
 
 def _output_records(results: Results) -> list[Outgoing]:

@@ -11,6 +11,7 @@ from headrace.bus.connect import open_bus
 from headrace.bus.protocol import Bus
 from headrace.reports.reporter import Reporter
 from headrace.reports.store import ReportStore, open_reports
+from headrace.runtime import pulse
 from headrace.runtime.plans import PlanFollower
 from headrace.tasks import background, within
 
@@ -45,6 +46,7 @@ class Worker:
 
     async def next_plan(self) -> None:
         """Returns when there may be a new plan, or a reason to stop."""
+        pulse.beat()
         await within(0.2, self.plans.changed())
 
 

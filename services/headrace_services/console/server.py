@@ -39,6 +39,7 @@ async def on_demand(
     bus: Bus,
     reports: ReportStore,
     problems: Callable[[], Sequence[Problem]],
+    wrap: Callable[[Any], Any] = lambda app: app,
 ) -> AsyncIterator[None]:
     """The web framework takes a second to load, so it waits for the first caller."""
     loop, awake, stopping = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
@@ -48,7 +49,7 @@ async def on_demand(
         loop.remove_reader(listener)
         if not stopping.is_set():
             try:
-                await _answer(listener, bus, reports, problems, stopping)
+                await _answer(listener, bus, reports, problems, stopping, wrap)
             except SetupError as error:
                 log.error("%s", error)
                 listener.close()
@@ -77,13 +78,14 @@ async def _answer(
     reports: ReportStore,
     problems: Callable[[], Sequence[Problem]],
     stopping: asyncio.Event,
+    wrap: Callable[[Any], Any] = lambda app: app,
 ) -> None:
     api = await asyncio.to_thread(load_api)
     import uvicorn
 
     async with aclosing(api.Console(bus, reports, problems)) as console:
         config = uvicorn.Config(
-            console.app(token()),
+            wrap(console.app(token())),
             lifespan="off",
             log_config=None,
             proxy_headers=False,

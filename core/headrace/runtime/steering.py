@@ -1,0 +1,69 @@
+"""A shard's part in the control verbs: what it flushed, what it skipped, and its statistics."""
+
+from headrace.engine.engine import Engine
+from headrace.engine.state import Table
+from headrace.messages.envelope import from_ms, iso_time
+from headrace.messages.refusal import Cause
+from headrace.planning.plan import Plan
+from headrace.reports.report import PUBLISHED, SCRIPT_ERRORS, UNSENT, Reason, Report
+from headrace.resources.kinds import ROUTE, subject
+from headrace.runtime.checkpoint import Checkpoint
+
+_OF_SCRIPTS = (Cause.SCRIPT_FAILED, Cause.LIMIT_EXCEEDED)
+
+
+class Steering:
+    """Its answers are saved with the shard, so they hold whichever replica reports them."""
+
+    def __init__(self, checkpoint: Checkpoint, engine: Engine, report: Report) -> None:
+        self._facts, self._engine, self._report = checkpoint.facts, engine, report
+        self._skipped: Table[str, tuple[int, int, int]] = checkpoint.table(
+            "skipped", str, tuple[int, int, int]
+        )
+        report.skipped = self._skipped.rows
+        report.flushed = self._facts.rows.get("flush", 0), self._facts.rows.get("flushed", 0)
+
+    def switch(self, plan: Plan, now: int) -> None:
+        engine = self._engine
+        # What is due anyway is not the flush's doing.
+        engine.offer([], now)
+        before = self._emitted()
+        engine.switch(plan, now)
+        if plan.flush:
+            self._report.flushed = plan.version, self._emitted() - before
+            self._facts.put("flush", plan.version)
+            self._facts.put("flushed", self._report.flushed[1])
+        for gone in self._skipped.rows.keys() - plan.routes.keys():
+            self._skipped.pop(gone)
+
+    def note_skipped(self) -> None:
+        for name, pause in self._engine.plan.paused.items():
+            if (route := self._engine.routes.get(name)) and route.skipped_ms:
+                (first, last), route.skipped_ms = route.skipped_ms, None
+                known = self._skipped.rows.get(name)
+                if known and known[0] == pause.since:
+                    first, last = min(first, known[1]), max(last, known[2])
+                self._skipped.put(name, (pause.since, first, last))
+
+    def pause_of(self, route: str) -> tuple[str, str] | None:
+        if not (pause := self._engine.plan.paused.get(route)):
+            return None
+        since = iso_time(from_ms(pause.time_ms // 1000 * 1000))
+        remedy = f"headrace ctl resume {route}"
+        return Reason.PAUSED.value, f"paused since {since}, so what arrives is skipped: {remedy}"
+
+    def count_parts(self) -> None:
+        """Once for each commit, so that no message pays for it."""
+        results, destinations = self._engine.results, self._engine.plan.destinations
+        for route, name, messages in results.forwarded:
+            accepted = destinations.get(name or "")
+            if messages and (name is None or (accepted and accepted.spec.mqtt)):
+                results.counts[subject(ROUTE, route)][PUBLISHED] += len(messages)
+        for by, stage, refusal, _ in results.dead_letters:
+            if stage == "output":
+                results.counts[by][UNSENT] += 1
+            elif stage == "script" or (stage == "filter" and refusal.cause in _OF_SCRIPTS):
+                results.counts[by][SCRIPT_ERRORS] += 1
+
+    def _emitted(self) -> int:
+        return sum(len(each.messages) for each in self._engine.results.forwarded)

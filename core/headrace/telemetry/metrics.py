@@ -1,0 +1,97 @@
+"""The metrics, read from reports when somebody asks. They cost nothing for each message."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from headrace.engine.results import Count
+from headrace.reports.report import SCRIPT_ERRORS, Activity, Report
+from headrace.resources.kinds import ROUTE
+
+PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class Metric(NamedTuple):
+    name: str
+    description: str
+    is_counter: bool = True
+    unit: str = ""
+
+
+class Measurement(NamedTuple):
+    metric: Metric
+    labels: dict[str, str]
+    value: float
+
+
+_COUNTERS: dict[str, Metric] = {
+    Count.IN: Metric("headrace.messages.in", "Messages taken in"),
+    Count.OUT: Metric("headrace.messages.out", "Messages sent on or written"),
+    Count.FILTERED: Metric("headrace.messages.filtered", "Messages dropped on purpose"),
+    Count.FOLDED: Metric("headrace.messages.folded", "Messages taken into a window or a cache"),
+    Count.SKIPPED: Metric("headrace.messages.skipped", "Messages that came to a paused Route"),
+    Count.UNROUTED: Metric("headrace.messages.unrouted", "Messages that no Route takes"),
+    Count.REPEATED: Metric("headrace.messages.repeated", "Second copies that were left out"),
+    Count.LOST: Metric("headrace.messages.lost", "Messages lost, by reason"),
+    Count.DEAD_LETTERS: Metric("headrace.dead_letters", "Messages refused, by reason"),
+    SCRIPT_ERRORS: Metric("headrace.script.errors", "Messages that a script failed on"),
+    "repairs": Metric("headrace.subscription.repairs", "NGSI-LD subscriptions put right"),
+}
+_BY_REASON = (Count.LOST, Count.DEAD_LETTERS)
+_OTHER = Metric("headrace.events", "Whatever else a worker or a plugin counts")
+_LAG = Metric("headrace.lag.records", "Records that wait to be read", False)
+_LAG_TIME = Metric("headrace.lag", "How long the backlog has waited", False, "s")
+_WINDOWS = Metric("headrace.windows.open", "Windows that have not closed yet", False)
+_SIGNALS = Metric("headrace.signals", "A Source's signals, by state", False)
+_SPOOL = Metric("headrace.spool.fill", "The share of a Source's spool that is in use", False)
+_READY = Metric("headrace.resource.ready", "1 if data can flow now, else 0 with the reason", False)
+
+METRICS = (*_COUNTERS.values(), _OTHER, _LAG, _LAG_TIME, _WINDOWS, _SIGNALS, _SPOOL, _READY)
+
+
+def measurements(running: Iterable[Report], ended: Iterable[Report] = ()) -> Iterator[Measurement]:
+    """A shard that has ended keeps its counters, so that its last counts are not missed."""
+    for report in running:
+        yield from _counters(report)
+        yield from _gauges(report)
+    for report in ended:
+        yield from _counters(report)
+
+
+def _labels(about: str, report: Report | None = None) -> dict[str, str]:
+    kind, _, name = about.partition("/")
+    return {"kind": kind, "name": name or kind} | ({"shard": report.key} if report else {})
+
+
+def _counters(report: Report) -> Iterator[Measurement]:
+    for about, activity in report.activity.items():
+        labels = _labels(about, report)
+        for what, count in activity.done.items():
+            if what in _BY_REASON:
+                for reason, part in _by_reason(activity, what, count).items():
+                    yield Measurement(_COUNTERS[what], labels | {"reason": reason}, part)
+            elif what in _COUNTERS:
+                yield Measurement(_COUNTERS[what], labels, count)
+            else:
+                yield Measurement(_OTHER, labels | {"event": str(what)}, count)
+
+
+def _by_reason(activity: Activity, what: str, count: int) -> dict[str, int]:
+    reasons = activity.reasons.get(what, {})
+    rest = count - sum(reasons.values())
+    return reasons | {"Unspecified": rest} if rest > 0 else reasons
+
+
+def _gauges(report: Report) -> Iterator[Measurement]:
+    routes = [about for about in report.activity if about.startswith(f"{ROUTE}/")]
+    for about in [report.worker] if "/" in report.worker else routes:
+        yield Measurement(_LAG, _labels(about, report), report.lag)
+        yield Measurement(_LAG_TIME, _labels(about, report), report.lag_seconds)
+    for about in routes:
+        yield Measurement(_WINDOWS, _labels(about, report), report.activity[about].open_windows)
+    for about, activity in report.activity.items():
+        for state, count in activity.signals.items():
+            yield Measurement(_SIGNALS, _labels(about) | {"state": state}, count)
+        if room := activity.spool.get("maxBytes"):
+            yield Measurement(_SPOOL, _labels(about), activity.spool.get("bytes", 0) / room)
+    for about, (is_ready, reason) in report.readiness.items():
+        yield Measurement(_READY, _labels(about) | {"reason": reason}, int(is_ready))

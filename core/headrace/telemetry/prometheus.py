@@ -1,0 +1,23 @@
+"""The metrics in Prometheus' text format."""
+
+from collections.abc import Iterable
+
+from opentelemetry.exporter.prometheus import PrometheusMetricReader
+from opentelemetry.sdk.resources import Resource
+from prometheus_client import CollectorRegistry, generate_latest
+
+from headrace.telemetry.instruments import observe
+from headrace.telemetry.metrics import Measurement
+
+
+def exposition(measured: Iterable[Measurement]) -> bytes:
+    """Through the SDK, so that names are those which a collector would give Prometheus."""
+    registry = CollectorRegistry()
+    reader = PrometheusMetricReader(
+        disable_target_info=True, scope_info_enabled=False, registry=registry
+    )
+    provider = observe(lambda: measured, reader, Resource.get_empty())
+    try:
+        return generate_latest(registry)
+    finally:
+        provider.shutdown()

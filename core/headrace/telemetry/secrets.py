@@ -1,0 +1,71 @@
+"""Keeps secrets out of what is logged or shown."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
+
+from pydantic import BaseModel
+
+from headrace.messages.values import Json
+
+HIDDEN = "***"
+_SECRET_WORD = r"passw(?:or)?d|secret|token|api[-_.]?key|authorization|credential|jaas"
+_SECRET_NAME = re.compile(_SECRET_WORD, re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"HEADRACE_VALUE_|^OTEL_.*HEADERS$|PASSWORD$|TOKEN$|SECRET_\w*KEY$")
+_IN_TEXT = re.compile(
+    r"(://[^/\s:@]*:)[^/\s]+(?=@)|(\b(?:password|token|apikey)=)(?:'[^']*'|[^\s&]+)"
+    r"|(\bBearer )[\w.~+/=-]{8,}",
+    re.IGNORECASE,
+)
+# Hiding a shorter one would garble ordinary words, and so give it away.
+_SHORTEST = 6
+
+
+class Redactor:
+    """Hides the secrets that this process was given, and whatever is written as secrets are."""
+
+    def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
+        values = [text for name, text in environment.items() if _SECRET_VARIABLE.search(name)]
+        known = {part.strip() for text in values for part in (text, unquote(text))}
+        self._known = sorted((each for each in known if len(each) >= _SHORTEST), key=len)[::-1]
+
+    def __call__(self, text: str) -> str:
+        for secret in self._known:
+            text = text.replace(secret, HIDDEN)
+        return _without_credentials(text)
+
+
+def shown(spec: BaseModel) -> Json:
+    """A spec as it was written, with each secret as `***`."""
+    return _hide(spec.model_dump(mode="json", exclude_defaults=True), spec)
+
+
+def _hide(written: Json, value: object) -> Json:
+    if isinstance(value, BaseModel):
+        fields = {each.alias or name: (name, each) for name, each in _fields(value)}
+        return {
+            key: _hide(part, getattr(value, fields[key][0])) if fields[key][1].repr else HIDDEN
+            for key, part in written.items()
+        }
+    if isinstance(value, dict):
+        # Free-form properties have no model to say which of them are secret.
+        return {
+            key: HIDDEN if _is_secret(key, part) else _hide(part, value.get(key))
+            for key, part in written.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_hide(part, each) for part, each in zip(written, value, strict=True)]
+    return _without_credentials(written) if isinstance(written, str) else written
+
+
+def _fields(model: BaseModel) -> Iterable[tuple[str, Json]]:
+    return type(model).model_fields.items()
+
+
+def _is_secret(key: str, value: Json) -> bool:
+    return not isinstance(value, dict) and bool(_SECRET_NAME.search(key))
+
+
+def _without_credentials(text: str) -> str:
+    return _IN_TEXT.sub(lambda found: (found[1] or found[2] or found[3]) + HIDDEN, text)
