@@ -1,0 +1,25 @@
+{{- define "headrace.telemetryEnv" -}}
+{{- $telemetry := .Values.telemetry -}}
+- {name: HEADRACE_LOG_FORMAT, value: {{ quote $telemetry.logFormat }}}
+- {name: HEADRACE_LOG_LEVEL, value: {{ quote $telemetry.logLevel }}}
+{{- with $telemetry.endpoint }}
+- {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
+- {name: OTEL_TRACES_SAMPLER, value: parentbased_traceidratio}
+- {name: OTEL_TRACES_SAMPLER_ARG, value: {{ quote $telemetry.traceRatio }}}
+- name: OTEL_RESOURCE_ATTRIBUTES
+  value: service.namespace={{ $.Release.Namespace }},k8s.namespace.name={{ $.Release.Namespace }}
+{{- with $telemetry.headersSecret }}
+- name: OTEL_EXPORTER_OTLP_HEADERS
+  valueFrom:
+    secretKeyRef: {name: {{ quote . }}, key: headers}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes root and component. */}}
+{{- define "headrace.monitoringMetadata" -}}
+{{ include "headrace.metadata" . }}
+{{- range $key, $value := .root.Values.telemetry.labels }}
+  {{ quote $key }}: {{ quote $value }}
+{{- end }}
+{{- end }}
