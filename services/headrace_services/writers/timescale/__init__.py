@@ -1,5 +1,11 @@
-"""Writes observations to TimescaleDB or PostgreSQL."""
+"""Writes to TimescaleDB or PostgreSQL."""
 
+from headrace.connectors.writer import Lifecycle, WriterContext
+from headrace.resources.timescale import Timescale
 from headrace_services.writers.timescale.writer import TimescaleWriter
 
-__all__ = ["TimescaleWriter"]
+__all__ = ["TimescaleWriter", "build_writer"]
+
+
+def build_writer(settings: Timescale, context: WriterContext) -> Lifecycle:
+    return TimescaleWriter(settings, context)

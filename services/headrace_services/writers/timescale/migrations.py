@@ -3,7 +3,7 @@
 from psycopg.errors import DuplicateTable
 
 from headrace.errors import SetupError, require_known
-from headrace_services.writers.timescale.connection import Connection
+from headrace.timeseries.connection import Connection
 
 REASONS = {
     "fault": 1,

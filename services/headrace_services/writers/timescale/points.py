@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from psycopg.types.json import Jsonb
 
 from headrace.observations.model import Point, PointKey
-from headrace_services.writers.timescale.connection import Connection
+from headrace.timeseries.connection import Connection
 from headrace_services.writers.timescale.rows import storable
 
 _REMEMBERED = 1_000_000

@@ -9,7 +9,7 @@ from psycopg.sql import SQL, Identifier
 
 from headrace.resources.base import duration_ms
 from headrace.resources.timescale import Timescale
-from headrace_services.writers.timescale.connection import Connection, connect
+from headrace.timeseries.connection import Connection, connect
 from headrace_services.writers.timescale.migrations import migrate
 
 log = logging.getLogger(__name__)

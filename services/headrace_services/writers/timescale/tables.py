@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from psycopg.errors import UniqueViolation
 
-from headrace_services.writers.timescale.connection import Connection
+from headrace.timeseries.connection import Connection
 from headrace_services.writers.timescale.rows import Key
 
 Rows = Sequence[tuple[Any, ...]]

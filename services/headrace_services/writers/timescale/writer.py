@@ -7,7 +7,7 @@ from headrace.connectors.writer import WriterContext
 from headrace.observations.model import Observation, Point
 from headrace.resources.credentials import given
 from headrace.resources.timescale import Timescale
-from headrace_services.writers.timescale.connection import connect, translated
+from headrace.timeseries.connection import connect, translated
 from headrace_services.writers.timescale.points import Points, Stored
 from headrace_services.writers.timescale.rows import Cells, Key, cells_of
 from headrace_services.writers.timescale.setup import prepare, try_extension

@@ -21,14 +21,30 @@ _DEFAULTS = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
 }
-_OF_A_RECORD = (errors.DataError, errors.ProgramLimitExceeded, errors.CheckViolation)
+_OF_A_RECORD = (
+    errors.DataError,
+    errors.ProgramLimitExceeded,
+    errors.CheckViolation,
+    errors.ForeignKeyViolation,
+)
 # Data errors by their class, but they mean that somebody has altered a column.
 _OF_THE_TABLE = (errors.InvalidBinaryRepresentation, errors.BadCopyFileFormat)
 
 
+def connection_options(dsn: str) -> dict[str, Any]:
+    return _DEFAULTS | _parse(dsn.strip()) | {"client_encoding": "UTF8", "autocommit": True}
+
+
 async def connect(dsn: str) -> Connection:
-    options: dict[str, Any] = _DEFAULTS | _parse(dsn.strip()) | {"client_encoding": "UTF8"}
-    return await psycopg.AsyncConnection.connect(autocommit=True, **options)
+    return await psycopg.AsyncConnection.connect(**connection_options(dsn))
+
+
+async def fetch(dsn: str, query: str) -> list[tuple[Any, ...]]:
+    """One query on a connection of its own. Raises `ConnectionError` or `SetupError`."""
+    with translated():
+        async with await connect(dsn) as db:
+            await db.execute("SET statement_timeout = '10s'")
+            return await (await db.execute(query)).fetchall()
 
 
 def _parse(dsn: str) -> dict[str, Any]:
