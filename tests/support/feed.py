@@ -1,6 +1,8 @@
 """A Feed that records, and a way to run an adapter against it."""
 
 import asyncio
+import json
+import secrets
 from collections import defaultdict
 from contextlib import asynccontextmanager
 
@@ -9,7 +11,11 @@ from support.waiting import until
 
 class RecordingFeed:
     def __init__(self):
+        self.installation, self.source, self.tenant = secrets.token_hex(8), "source", "default"
         self.declared = []
+        self.plain = []
+        self.refused = []
+        self.confirmed = set()
         self.messages = []
         self.signals = {}
         self.samples = defaultdict(list)
@@ -18,6 +24,8 @@ class RecordingFeed:
         self.losses = []
         self.accepting = asyncio.Event()
         self.accepting.set()
+        self.storing = asyncio.Event()
+        self.storing.set()
         self.task = None
 
     def declare(self, signals):
@@ -25,9 +33,25 @@ class RecordingFeed:
 
     async def publish(self, signal, samples):
         await self.accepting.wait()
+        self.offer(signal, samples)
+
+    def offer(self, signal, samples):
         self.messages.append((signal.name, [sample.value for sample in samples]))
         self.signals[signal.name] = signal
         self.samples[signal.name] += samples
+
+    def heard(self, signal):
+        self.confirmed.add(signal.name)
+
+    async def publish_message(self, topic, payload, *, tenant=None):
+        await self.accepting.wait()
+        self.plain.append((topic, tenant, json.loads(payload)))
+
+    async def refuse(self, topic, payload, refusal):
+        self.refused.append((topic, payload, str(refusal)))
+
+    async def durable(self):
+        await self.storing.wait()
 
     def connected(self, detail):
         self.link.append(("up", detail))
@@ -73,8 +97,8 @@ class RecordingFeed:
 
 
 @asynccontextmanager
-async def running(adapter):
-    feed = RecordingFeed()
+async def running(adapter, feed=None):
+    feed = feed or RecordingFeed()
     feed.task = asyncio.create_task(adapter.run(feed))
     try:
         yield feed

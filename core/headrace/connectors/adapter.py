@@ -1,10 +1,12 @@
 """The contract between an adapter and the runtime that publishes for it."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, Protocol, TypeAlias
 
+from headrace.messages.refusal import Refused
 from headrace.messages.values import Json
 from headrace.observations.model import NullReason
 from headrace.resources.metadata import PointMetadata
@@ -23,6 +25,14 @@ class Signal:
     endpoint: str
     address: Mapping[str, Json] = field(default_factory=dict)
     metadata: PointMetadata | None = None
+    label: str | None = None
+    """What status calls it. Defaults to its name."""
+    lasting_id: str | None = None
+    """Where `id` can change from one connection to the next, this keeps the topic the same."""
+
+    @property
+    def identity(self) -> str:
+        return self.lasting_id or self.id
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,16 +46,50 @@ class Sample:
     server_time: datetime | None = None
     reason: NullReason | None = None
     """Why the quality is BAD, where it is not a fault."""
+    received_time: datetime | None = None
+
+    @property
+    def fault(self) -> str | None:
+        """Why its signal does not count as good."""
+        if self.quality != "GOOD":
+            return self.quality if self.quality_raw == "unspecified" else self.quality_raw
+        is_finite = not isinstance(self.value, float) or math.isfinite(self.value)
+        return None if is_finite else "not finite"
 
 
 class Feed(Protocol):
     """Where an adapter puts its readings and says how its link is."""
 
+    installation: str
+    source: str
+    """The Source's name. With the installation's, it names this adapter across restarts."""
+    tenant: str
+
     def declare(self, signals: Iterable[Signal]) -> None:
         """Name the signals before publishing, so that topics do not depend on which comes first."""
 
     async def publish(self, signal: Signal, samples: Sequence[Sample]) -> None:
-        """Accept one message. It waits while too many are on their way to the bus."""
+        """Accept one message. It waits while the spool is full."""
+
+    def offer(self, signal: Signal, samples: Sequence[Sample]) -> None:
+        """`publish` for a device that cannot wait: what a full spool refuses is counted as lost."""
+
+    def heard(self, signal: Signal) -> None:
+        """The signal gave a good reading that `publish` will not show, so it is not stale."""
+
+    async def publish_message(
+        self, topic: str, payload: bytes, *, tenant: str | None = None
+    ) -> str | None:
+        """Accept JSON as it is, for the Source's tenant or another. It waits as `publish` does.
+
+        What is no valid message becomes a dead letter, and the cause is returned.
+        """
+
+    async def refuse(self, topic: str, payload: bytes, refusal: Refused) -> None:
+        """Make a dead letter of something that was received and can never be a message."""
+
+    async def durable(self) -> None:
+        """Wait until all that was accepted before this call is on the bus or in the spool."""
 
     def connected(self, detail: str) -> None:
         """Data can flow now."""

@@ -1,10 +1,13 @@
 """Turns an adapter's signals and samples into topics and envelopes."""
 
 import hashlib
+import itertools
 import math
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,6 +17,16 @@ from headrace.messages.message import Message
 from headrace.messages.topics import CLASSES, as_level
 from headrace.messages.values import Json
 from headrace.resources.source import SourceSpec
+
+_encode = msgspec.json.Encoder().encode
+
+
+class _Known(NamedTuple):
+    """What all messages of one signal share, encoded once."""
+
+    signal: Signal
+    topic: str
+    before_samples: bytes
 
 
 class SignalUpdates:
@@ -30,43 +43,68 @@ class SignalUpdates:
             self._shared["tags"] = spec.tags
         self._topics: dict[str, str] = {}
         self._taken: set[str] = set()
+        self._known: dict[str, _Known] = {}
+        # A UUID's last twelve digits count up: drawing each at random takes longer than the rest.
+        self._uuid_start, self._serials = str(uuid.uuid4())[:-12].encode(), itertools.count()
+        self._header_ms, self._header = -1, b""
 
     def declare(self, signals: Iterable[Signal]) -> None:
         """Signals whose paths collide each get a suffix. A topic, once given, stays."""
-        by_level: defaultdict[str, set[str]] = defaultdict(set)
+        by_level: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for signal in signals:
-            if signal.id not in self._topics:
-                by_level[as_level(signal.path) or "_"].add(signal.id)
+            if signal.identity not in self._topics:
+                by_level[as_level(signal.path) or "_"][signal.identity] = signal.id
         for level, ids in by_level.items():
             collides = len(ids) > 1 or level in self._taken
-            for each in ids:
+            for identity, each in ids.items():
                 suffix = f"~{hashlib.sha256(each.encode()).hexdigest()[:8]}" if collides else ""
-                self._topics[each] = f"{self._prefix}/data/{level}{suffix}"
+                self._topics[identity] = f"{self._prefix}/data/{level}{suffix}"
             self._taken.add(level)
 
     def topic(self, signal: Signal) -> str:
-        return self._topics[signal.id]
+        return self._topics[signal.identity]
 
     def message(self, signal: Signal, samples: Sequence[Sample], recv_ms: int) -> Message:
-        if signal.id not in self._topics:
-            self.declare([signal])
-        device = {
-            "adapter": self._spec.connector,
-            "instance": self._instance,
-            "endpoint": signal.endpoint,
+        known = self._known.get(signal.id)
+        if known is None or known.signal is not signal:
+            known = self._known[signal.id] = self._learn(signal)
+        if recv_ms != self._header_ms:
+            header = envelope.header(envelope.SIGNAL_UPDATE, recv_ms, "%b")
+            self._header_ms, self._header = recv_ms, b'{"header":%b,%%b%%b}}' % _encode(header)
+        name = b"%b%012x" % (self._uuid_start, next(self._serials))
+        encoded = _encode([_as_json(sample) for sample in samples])
+        payload = self._header % (name, name, known.before_samples, encoded)
+        return Message(known.topic, self._spec.tenant, recv_ms, payload)
+
+    def alarm(self, text: str, recv_ms: int, active: bool) -> Message:
+        """That the link is down, or up again."""
+        kind = "connection" if self._spec.modbus else "connection-lost"
+        header = envelope.header("evt", recv_ms, str(uuid.uuid4()))
+        body = {
+            "severity": "critical",
+            "type": kind,
+            "message": text,
+            "timestamp": header["timestamp"],
+            "context": {"adapter": self._spec.connector, "instance": self._instance},
+            "alarm": True,
+            "active": active,
         }
-        value = {
-            "header": envelope.header(envelope.SIGNAL_UPDATE, recv_ms, str(uuid.uuid4())),
-            **self._shared,
-            "body": {
-                "device": device,
-                "signal": {"id": signal.id, "name": signal.name, "address": dict(signal.address)},
-                "samples": [_as_json(sample) for sample in samples],
+        payload = _encode({"header": header, **self._shared, "body": body})
+        return Message(f"{self._prefix}/evt/critical/{kind}", self._spec.tenant, recv_ms, payload)
+
+    def _learn(self, signal: Signal) -> _Known:
+        self.declare([signal])
+        body = {
+            "device": {
+                "adapter": self._spec.connector,
+                "instance": self._instance,
+                "endpoint": signal.endpoint,
             },
+            "signal": {"id": signal.id, "name": signal.name, "address": dict(signal.address)},
+            "samples": [],
         }
-        return Message(
-            self._topics[signal.id], self._spec.tenant, recv_ms, msgspec.json.encode(value)
-        )
+        members = _encode({**self._shared, "body": body}).removeprefix(b"{")
+        return _Known(signal, self.topic(signal), members.removesuffix(b"[]}}"))
 
 
 def _as_json(sample: Sample) -> dict[str, Json]:
@@ -77,10 +115,17 @@ def _as_json(sample: Sample) -> dict[str, Json]:
     if sample.reason:
         result["reason"] = sample.reason
     if sample.source_time:
-        result["sourceTs"] = envelope.iso_time(sample.source_time)
+        result["sourceTs"] = _in_utc(sample.source_time)
     if sample.server_time:
-        result["serverTs"] = envelope.iso_time(sample.server_time)
+        result["serverTs"] = _in_utc(sample.server_time)
+    if sample.received_time and sample.received_time != sample.server_time:
+        result["receivedTs"] = _in_utc(sample.received_time)
     return result
+
+
+def _in_utc(moment: datetime) -> datetime:
+    """The encoder writes it as `envelope.iso_time` does, many times faster."""
+    return moment if moment.tzinfo is UTC else moment.astimezone(UTC)
 
 
 def _is_finite(value: Json) -> bool:

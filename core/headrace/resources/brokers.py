@@ -23,11 +23,26 @@ def _servers_fault(text: str) -> str | None:
     return None if valid else "each server is a host and a port"
 
 
-class MqttTarget(Model):
-    """Publish each message to an MQTT broker."""
+class MqttAccess(Model):
+    """How to reach an MQTT broker."""
 
     endpoint: Annotated[str, endpoint_like("mqtts://broker:8883", "mqtt", "mqtts")]
     """The broker, such as mqtt://broker:1883, or mqtts://broker:8883 for TLS."""
+    user: User | None = None
+    """Sign in with a name and password."""
+    tls: Tls | None = None
+    """Certificates for an mqtts endpoint."""
+
+    @model_validator(mode="after")
+    def _check_scheme(self) -> Self:
+        if self.tls and not self.endpoint.lower().startswith("mqtts:"):
+            raise Mistake("an mqtt endpoint is not encrypted", "write mqtts://", ("endpoint",))
+        return self
+
+
+class MqttTarget(MqttAccess):
+    """Publish each message to an MQTT broker."""
+
     topic: Annotated[
         str, checked(_template_fault, "write a topic, with {topic}, {tenant} or {route} if needed")
     ] = "{topic}"
@@ -42,16 +57,6 @@ class MqttTarget(Model):
     """Defaults to a random one. Partitions after the first add -1, -2 and so on."""
     max_message_bytes: Annotated[int, Field(ge=1)] | None = None
     """Larger payloads become dead letters. For brokers that do not announce their limit."""
-    user: User | None = None
-    """Sign in with a name and password."""
-    tls: Tls | None = None
-    """Certificates for an mqtts endpoint."""
-
-    @model_validator(mode="after")
-    def _check_scheme(self) -> Self:
-        if self.tls and not self.endpoint.lower().startswith("mqtts:"):
-            raise Mistake("an mqtt endpoint is not encrypted", "write mqtts://", ("endpoint",))
-        return self
 
 
 class Sasl(User):

@@ -21,6 +21,8 @@ BIT_TABLES = frozenset({"coil", "discrete"})
 MAX_REGISTERS_PER_READ = 125
 MAX_BITS_PER_READ = 2000
 _LAST_ADDRESS = 0xFFFF
+_NETWORK_KEYS = ("host", "port")
+_SERIAL_KEYS = ("serialPort", "baudRate", "parity", "stopBits", "byteSize")
 _WIDTHS = {"uint32": 2, "int32": 2, "float32": 2, "uint64": 4, "int64": 4, "float64": 4}
 
 
@@ -139,14 +141,26 @@ class PollGroup(Model):
 class Modbus(Model):
     """A Modbus device and the signals to poll from it."""
 
+    exactly_one = (("host", "serial_port"),)
+
     id: InstanceId | None = None
     """The instance level of the topics. Defaults to the Source's name."""
-    transport: Literal["tcp"] = "tcp"
-    """How the device is reached."""
-    host: Host
-    """The host name or IP address of the device or its gateway."""
+    transport: Literal["tcp", "rtu", "rtutcp"] = "tcp"
+    """rtu is a serial line. rtutcp is a converter that passes a serial line's frames over TCP."""
+    host: Host | None = None
+    """For tcp and rtutcp, the host name or IP address of the device or its gateway."""
     port: int = Field(default=502, ge=1, le=65535)
     """Its TCP port."""
+    serial_port: Text | None = None
+    """For rtu, the serial device, such as /dev/ttyUSB0."""
+    baud_rate: int = Field(default=9600, ge=50, le=4_000_000)
+    """For rtu, the line's speed."""
+    parity: Literal["N", "E", "O"] = "N"
+    """For rtu: none, even or odd. Write "N" in quotes, or kubectl takes it for false."""
+    stop_bits: int = Field(default=1, ge=1, le=2)
+    """For rtu, the number of stop bits."""
+    byte_size: int = Field(default=8, ge=7, le=8)
+    """For rtu, the number of data bits."""
     unit_id: UnitId = 1
     """The unit to ask, for poll groups that name none."""
     timeout_ms: IntervalMs = 1000
@@ -155,6 +169,20 @@ class Modbus(Model):
     """Batching, and refreshing of steady values."""
     poll_groups: list[PollGroup] = Field(min_length=1)
     """What to read, and how often."""
+
+    @model_validator(mode="after")
+    def _check_keys_fit_transport(self) -> Self:
+        is_serial, given = self.transport == "rtu", self.as_written()
+        for key in _NETWORK_KEYS if is_serial else _SERIAL_KEYS:
+            if key in given:
+                remedy = f"set transport: {'rtutcp' if is_serial else 'rtu'}, or remove it"
+                raise Mistake(f"{key} has no effect with {self.transport}", remedy, (key,))
+        if self.transport != "tcp" and 0 in map(self.unit_of, self.poll_groups):
+            raise Mistake("on a serial line no device answers as unit 0", "set unitId to 1 or more")
+        return self
+
+    def unit_of(self, group: PollGroup) -> int:
+        return self.unit_id if group.unit_id is None else group.unit_id
 
     @model_validator(mode="after")
     def _check_names_differ(self) -> Self:

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 from headrace.resources.base import Mistake, Model, Text, checked
 from headrace.resources.credentials import User
 from headrace.resources.metadata import PointMetadata
+from headrace.resources.opcua_security import KeyPair, MessageMode, SecurityPolicy, Trust
 from headrace.resources.publishing import DAY_MS, InstanceId, IntervalMs, Publish
 
 _NODE = re.compile(r"(?:ns=([0-9]{1,5});|nsu=(.+?);)?([isgb])=(.+)", re.DOTALL)
@@ -159,17 +160,48 @@ class NodeSubscription(Model):
         return self
 
 
-class OpcUa(Model):
-    """An OPC UA server and the variables to take from it."""
+class OpcUaAccess(Model):
+    """How to reach an OPC UA server."""
 
-    id: InstanceId | None = None
-    """The instance level of the topics. Defaults to the Source's name."""
+    at_most_one = (("user", "user_certificate"),)
+
     endpoint: Annotated[str, AfterValidator(_check_endpoint)]
     """The server's address, such as opc.tcp://plc:4840."""
     user: User | None = None
     """Sign in with a name and password instead of anonymously."""
+    user_certificate: KeyPair | None = None
+    """Sign in with a certificate instead of anonymously."""
+    security_policy: SecurityPolicy = "None"
+    """The algorithms that sign and encrypt. Basic256 and Basic128Rsa15 are for old servers."""
+    message_mode: MessageMode = "None"
+    """Under a securityPolicy, None means SignAndEncrypt."""
+    client_certificate: KeyPair | None = None
+    """Who this client is, under a securityPolicy. The server must trust it."""
+    application_uri: Text | None = None
+    """Defaults to the URI in clientCertificate, which it must equal."""
+    trust: Trust | None = None
+    """Which servers to believe, under a securityPolicy."""
     timeout_ms: IntervalMs = 10_000
     """How long the server may take to answer before the connection counts as lost."""
+
+    @model_validator(mode="after")
+    def _check_security(self) -> Self:
+        is_secure = self.security_policy != "None"
+        needed = {"clientCertificate": self.client_certificate, "trust": self.trust}
+        for key, value in (needed | {"messageMode": self.message_mode != "None"}).items():
+            if value and not is_secure:
+                remedy = "add securityPolicy: Basic256Sha256, or remove it"
+                raise Mistake(f"{key} has no effect without a securityPolicy", remedy, (key,))
+        if is_secure and (missing := " and ".join(key for key in needed if not needed[key])):
+            raise Mistake(f"{self.security_policy} needs {missing}", f"add {missing}")
+        return self
+
+
+class OpcUa(OpcUaAccess):
+    """An OPC UA server and the variables to take from it."""
+
+    id: InstanceId | None = None
+    """The instance level of the topics. Defaults to the Source's name."""
     publish: Publish = Field(default_factory=Publish)
     """Batching, and refreshing of steady values."""
     subscriptions: list[NodeSubscription] = Field(min_length=1, max_length=1024)

@@ -1,5 +1,6 @@
 """What the adapter blocks of a Source share."""
 
+import re
 from typing import Annotated
 
 from pydantic import Field
@@ -8,6 +9,20 @@ from headrace.messages.topics import CLASSES, as_level
 from headrace.resources.base import Duration, Model, checked
 
 DAY_MS = 86_400_000
+
+_SIZE_PATTERN = r"^([0-9]{1,9})(k|M|G|T|Ki|Mi|Gi|Ti)$"
+_SMALLEST_SPOOL = 64 * 1024
+
+
+def _size_in_bytes(text: str) -> int:
+    if not (found := re.fullmatch(_SIZE_PATTERN, text)):
+        return 0
+    base = 1024 if found[2].endswith("i") else 1000
+    return int(int(found[1]) * base ** ("KMGT".index(found[2][0].upper()) + 1))
+
+
+def _size_fault(text: str) -> str | None:
+    return None if _size_in_bytes(text) >= _SMALLEST_SPOOL else "it must be a size of 64Ki or more"
 
 
 def _instance_fault(text: str) -> str | None:
@@ -27,3 +42,25 @@ class Publish(Model):
     """Collect each signal's samples for this long into one message. 0 sends them one by one."""
     refresh_every: Duration | None = None
     """Publish a value again when it has not changed for this long."""
+
+
+class SpoolSettings(Model):
+    """Where readings wait on disk while the bus is away."""
+
+    max_size: Annotated[
+        str,
+        checked(_size_fault, "write one such as 500Mi or 10Gi"),
+        Field(json_schema_extra={"pattern": _SIZE_PATTERN}),
+    ] = "1Gi"
+    """The most that the spool may hold, compressed."""
+
+    @property
+    def max_bytes(self) -> int:
+        return _size_in_bytes(self.max_size)
+
+
+class HealthThresholds(Model):
+    """When status stops counting a signal as good."""
+
+    stale_signal_secs: int = Field(default=30, ge=1)
+    """A signal that has given no reading for this long is stale."""

@@ -2,143 +2,137 @@
 
 import asyncio
 import logging
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from itertools import islice
+import time
+from contextlib import aclosing
+from pathlib import Path
 
-from headrace.bus.points import point_record
-from headrace.bus.records import dead_letter_record
-from headrace.connectors.adapter import Adapter, Sample, Signal
+from headrace.connectors.adapter import Adapter
 from headrace.connectors.loading import SOURCES, build
-from headrace.connectors.signals import SignalUpdates
-from headrace.engine.results import Count, DeadLetter
-from headrace.messages.decoding import check_limits
-from headrace.messages.envelope import now_ms
-from headrace.messages.refusal import Refused
-from headrace.reports.report import Activity, Reason, Report
-from headrace.resources.kinds import SOURCE, subject
-from headrace.resources.metadata import PointMetadata, as_label
+from headrace.messages.topics import as_level
+from headrace.planning.plan import Accepted
+from headrace.reports.report import Reason, Report
 from headrace.resources.source import SourceSpec
-from headrace.runtime.checkpoint import note_error
+from headrace.runtime.feed import Ledger, SourceFeed
 from headrace.runtime.publisher import Publisher
 from headrace.runtime.retry import describe, keep_trying
+from headrace.runtime.source_memory import Remembered, SourceMemory, alone_in
+from headrace.runtime.spool import Spool
 from headrace.runtime.worker import Worker
 from headrace.tasks import background, within
 
 log = logging.getLogger(__name__)
 
 _STOP_SECONDS = 15
-_SHOWN_FAILING = 5
+# A bus that is there gives the plan sooner, and the remembered spec may be out of date.
+_PLAN_SECONDS = 2
+_HEALTH_SECONDS = 0.5
 
 
 async def serve(worker: Worker) -> bool:
-    about = subject(SOURCE, worker.name)
-    publisher = Publisher(worker.bus, about)
-    report = Report(about, activity={about: Activity()})
-    with worker.reporter.reporting(report):
-        async with background(publisher.run()):
-            await _follow_plan(worker, publisher, report)
-            if not await within(_STOP_SECONDS, publisher.emptied()):
-                log.error("%d readings are lost: the bus did not take them in time", len(publisher))
-    return not len(publisher)
+    folder = _folder_of(worker)
+    async with alone_in(folder, worker.stopping) as is_alone:
+        return await _Runner(worker, folder).run() if is_alone else True
 
 
-async def _follow_plan(worker: Worker, publisher: Publisher, report: Report) -> None:
-    counts: Counter[str] = Counter()
-    while not worker.stopping.is_set():
-        accepted = worker.plans.latest.sources.get(worker.name)
-        if accepted is None:
-            report.set_state(Reason.STARTING, worker.plans.trouble)
-            await worker.next_plan()
-            continue
-        feed = _Feed(worker.name, accepted.spec, publisher, report.activity[report.worker], counts)
-        async with background(
-            keep_trying(report.worker, feed.run, asyncio.Event(), feed.on_failure)
-        ):
-            while not worker.stopping.is_set() and (
-                (latest := worker.plans.latest.sources.get(worker.name))
-                and latest.since == accepted.since
-            ):
-                report.version, report.lag = accepted.since, len(publisher)
-                feed.describe(report, publisher.trouble or worker.plans.trouble)
+def _folder_of(worker: Worker) -> Path:
+    """One state folder may serve several installations in turn, and their data must not mix."""
+    name = f"{worker.name}@{worker.bus.name}" if worker.installation.bus_address else worker.name
+    return worker.installation.state / "sources" / as_level(name)
+
+
+class _Runner:
+    def __init__(self, worker: Worker, folder: Path) -> None:
+        self._worker, self._memory = worker, SourceMemory(folder / "source.json")
+        saved = self._memory.saved
+        self._accepted = saved.accepted
+        self._ledger = ledger = Ledger(worker.bus.name, worker.name, saved.lost, saved.is_alarmed)
+        self._publisher = Publisher(
+            worker.bus, ledger.subject, Spool(folder / "spool.sqlite"), ledger.count_loss
+        )
+        self._report = Report(ledger.subject, activity={ledger.subject: ledger.activity})
+        self._summarised_at = 0.0
+
+    async def run(self) -> bool:
+        publisher = self._publisher
+        await publisher.open()
+        with self._worker.reporter.reporting(self._report):
+            async with aclosing(publisher), background(publisher.run()):
+                await self._follow_plan()
+                await within(_STOP_SECONDS, publisher.settled())
+        await self._remember()
+        if publisher.spooled:
+            log.warning("%d messages stay in the spool until the next start", publisher.spooled)
+        return not len(publisher)
+
+    async def _follow_plan(self) -> None:
+        worker, patient_until = self._worker, time.monotonic() + _PLAN_SECONDS
+        while not worker.stopping.is_set():
+            accepted = self._latest()
+            if accepted and (worker.plans.latest.version or time.monotonic() > patient_until):
+                await self._run_version(accepted)
+            else:
+                self._report.set_state(Reason.STARTING, worker.plans.trouble)
+                await self._remember()
                 await worker.next_plan()
 
+    def _latest(self) -> Accepted[SourceSpec] | None:
+        plans = self._worker.plans
+        if plans.latest.version or not plans.trouble:
+            latest = plans.latest.sources.get(self._worker.name)
+            # An equal one is not taken, so that identity tells whether anything changed.
+            if latest is not self._accepted and latest != self._accepted:
+                self._accepted = latest
+        return self._accepted
 
-class _Feed:
-    def __init__(
-        self,
-        name: str,
-        spec: SourceSpec,
-        publisher: Publisher,
-        activity: Activity,
-        counts: Counter[str],
-    ) -> None:
-        self._subject, self._spec, self._publisher = subject(SOURCE, name), spec, publisher
-        self._activity, self._counts = activity, counts
-        self._updates = SignalUpdates(name, spec)
-        self._link = (Reason.STARTING, "connecting")
-        self._failing: dict[str, str] = {}
-        self._recv_ms = 0
-        self._described: dict[str, tuple[str, PointMetadata | None]] = {}
+    async def _run_version(self, accepted: Accepted[SourceSpec]) -> None:
+        worker, feed = self._worker, SourceFeed(accepted.spec, self._publisher, self._ledger)
+        self._publisher.max_spool_bytes = accepted.spec.spool.max_bytes
 
-    async def run(self) -> None:
-        self._failing.clear()
-        adapter: Adapter = build(SOURCES, self._spec)
-        await adapter.run(self)
-        raise ConnectionError("the adapter ended by itself")
+        async def attempt() -> None:
+            feed.health.restart()
+            adapter: Adapter = build(SOURCES, accepted.spec)
+            await adapter.run(feed)
+            raise ConnectionError("the adapter ended by itself")
 
-    def describe(self, report: Report, bus_trouble: str) -> None:
-        report.set_state(*((Reason.BUS_UNAVAILABLE, bus_trouble) if bus_trouble else self._link))
-        self._counts[Count.OUT] = self._publisher.published
-        self._activity.counts = {str(what): count for what, count in self._counts.items()}
-        self._activity.failing = dict(islice(self._failing.items(), _SHOWN_FAILING))
+        def on_failure(error: Exception) -> None:
+            feed.disconnected(describe(error))
 
-    def on_failure(self, error: Exception) -> None:
-        self.disconnected(describe(error))
+        async with background(
+            keep_trying(self._report.worker, attempt, asyncio.Event(), on_failure)
+        ):
+            while not worker.stopping.is_set() and self._latest() is accepted:
+                self._report.version = accepted.since
+                self._describe(feed)
+                await self._remember()
+                await worker.next_plan()
 
-    def declare(self, signals: Iterable[Signal]) -> None:
-        signals = list(signals)
-        self._updates.declare(signals)
-        for signal in signals:
-            if self._described.get(signal.id) != (signal.name, signal.metadata):
-                self._described[signal.id] = signal.name, signal.metadata
-                metadata = PointMetadata(name=as_label(signal.name)).overlaid(signal.metadata)
-                topic = self._updates.topic(signal)
-                self._publisher.add(point_record(self._spec.tenant, topic, metadata))
+    async def _remember(self) -> None:
+        ledger = self._ledger
+        await self._memory.save(
+            Remembered(accepted=self._accepted, lost=ledger.lost, isAlarmed=ledger.is_alarmed)
+        )
 
-    async def publish(self, signal: Signal, samples: Sequence[Sample]) -> None:
-        # First, so that a call which is cancelled has accepted nothing.
-        await self._publisher.room()
-        if signal.id not in self._described:
-            self.declare([signal])
-        # A clock that is set back must not make readings late for their windows.
-        self._recv_ms = max(self._recv_ms, now_ms())
-        message = self._updates.message(signal, samples, self._recv_ms)
-        self._counts[Count.IN] += 1
-        try:
-            check_limits(message.payload)
-            self._publisher.add_message(message)
-        except Refused as refusal:
-            message.origin = self._subject
-            self._publisher.add(dead_letter_record(DeadLetter(self._subject, "", refusal, message)))
-            self._counts[Count.DEAD_LETTERS] += 1
-            note_error(self._activity, f"{refusal.cause}: {refusal} (on {message.topic})")
+    def _describe(self, feed: SourceFeed) -> None:
+        publisher, activity = self._publisher, self._ledger.activity
+        self._report.set_state(*self._state(feed))
+        self._report.lag = len(publisher)
+        activity.counts = self._ledger.counts(publisher.published)
+        spool = {
+            "messages": publisher.spooled,
+            "bytes": publisher.spool_bytes,
+            "maxBytes": publisher.max_spool_bytes,
+        }
+        activity.spool = spool if publisher.spooled else {}
+        if (now := time.monotonic()) - self._summarised_at >= _HEALTH_SECONDS:
+            self._summarised_at, is_connected = now, feed.link[0] == Reason.RUNNING
+            activity.signals, failing = feed.health.summary(now, is_connected=is_connected)
+            disk = {"spool": publisher.disk_trouble} if publisher.disk_trouble else {}
+            activity.failing = disk | failing
 
-    def connected(self, detail: str) -> None:
-        self._link = (Reason.RUNNING, detail)
-
-    def disconnected(self, cause: str) -> None:
-        if self._link != (Reason.DISCONNECTED, cause):
-            note_error(self._activity, cause)
-        self._link = (Reason.DISCONNECTED, cause)
-
-    def failing(self, part: str, cause: str | None) -> None:
-        if cause is None:
-            self._failing.pop(part, None)
-        else:
-            self._failing[part] = cause
-
-    def lost(self, count: int, cause: str) -> None:
-        self._counts[Count.LOST] += count
-        note_error(self._activity, f"{count} readings were lost: {cause}")
-        log.error("%s lost %d readings: %s", self._subject, count, cause)
+    def _state(self, feed: SourceFeed) -> tuple[Reason, str]:
+        publisher = self._publisher
+        trouble = publisher.trouble or self._worker.plans.trouble
+        if not publisher.has_room:
+            cause = publisher.disk_trouble or "raise spool.maxSize"
+            return Reason.SPOOL_FULL, f"the spool is full ({cause}): {trouble or 'the bus is slow'}"
+        return (Reason.BUS_UNAVAILABLE, trouble) if trouble else feed.link

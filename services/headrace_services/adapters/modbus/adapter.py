@@ -1,9 +1,10 @@
-"""Puts the link, the poll groups and the outbox together."""
+"""Puts the link, the poll groups and the batcher together."""
 
 import asyncio
+from contextlib import closing
 
 from headrace.connectors.adapter import Feed
-from headrace.connectors.outbox import Outbox
+from headrace.connectors.batching import Batcher
 from headrace.resources.modbus import Modbus, PollGroup
 from headrace.tasks import run_together
 from headrace_services.adapters.modbus.changes import ChangeFilter
@@ -23,18 +24,19 @@ class ModbusAdapter:
     async def run(self, feed: Feed) -> None:
         groups = self._settings.poll_groups
         feed.declare(
-            identify(spec, self._unit_of(group), self._link.endpoint)
+            identify(spec, self._settings.unit_of(group), self._link.endpoint)
             for group in groups
             for spec in group.signals
         )
-        health = LinkHealth(feed, self._link.endpoint, map(self._unit_of, groups))
-        async with Outbox(feed, self._settings.publish.batch_ms) as outbox:
-            try:
-                await self._connect_for_the_first_time(health)
-                pollers = [self._poller(group, health, feed, outbox) for group in groups]
-                await run_together(outbox.run(), *(poller.run(outbox) for poller in pollers))
-            finally:
-                self._link.close()
+        health = LinkHealth(feed, self._link.endpoint, map(self._settings.unit_of, groups))
+        with (
+            closing(Batcher(feed, self._settings.publish.batch_ms)) as batcher,
+            closing(self._link),
+        ):
+            await self._connect_for_the_first_time(health)
+            await run_together(
+                *(self._poller(each, health, feed, batcher).run() for each in groups)
+            )
 
     async def _connect_for_the_first_time(self, health: LinkHealth) -> None:
         while True:
@@ -46,18 +48,15 @@ class ModbusAdapter:
             else:
                 return
 
-    def _unit_of(self, group: PollGroup) -> int:
-        return self._settings.unit_id if group.unit_id is None else group.unit_id
-
-    def _poller(self, group: PollGroup, health: LinkHealth, feed: Feed, outbox: Outbox) -> Poller:
-        unit, refresh = self._unit_of(group), refresh_seconds(self._settings, group)
+    def _poller(self, group: PollGroup, health: LinkHealth, feed: Feed, batcher: Batcher) -> Poller:
+        unit, refresh = self._settings.unit_of(group), refresh_seconds(self._settings, group)
         points = {
             spec.name: Point(
                 spec,
                 identify(spec, unit, self._link.endpoint),
                 ChangeFilter(spec.deadband, refresh),
                 feed,
-                outbox,
+                batcher,
             )
             for spec in group.signals
         }

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from headrace.connectors.adapter import Feed, Sample, Signal
-from headrace.connectors.outbox import Outbox
+from headrace.connectors.batching import Batcher
 from headrace.messages.values import Json
 from headrace.observations.model import NullReason
 from headrace.resources.base import duration_ms
@@ -46,13 +46,18 @@ def refresh_seconds(settings: Modbus, group: PollGroup) -> float:
 
 class Point:
     def __init__(
-        self, spec: ModbusSignal, signal: Signal, changes: ChangeFilter, feed: Feed, outbox: Outbox
+        self,
+        spec: ModbusSignal,
+        signal: Signal,
+        changes: ChangeFilter,
+        feed: Feed,
+        batcher: Batcher,
     ) -> None:
         self._spec = spec
         self._signal = signal
         self._changes = changes
         self._feed = feed
-        self._outbox = outbox
+        self._batcher = batcher
         self._fault: str | None = None
 
     def accept(self, cells: Sequence[int], read_at: datetime) -> None:
@@ -63,12 +68,14 @@ class Point:
             return
         self._report(None)
         if self._changes.admits(value, time.monotonic()):
-            self._outbox.add(self._signal, Sample(value, server_time=read_at))
+            self._batcher.add(self._signal, Sample(value, server_time=read_at))
+        else:
+            self._feed.heard(self._signal)
 
     def fail(self, cause: str, read_at: datetime, reason: NullReason | None = None) -> None:
         self._report(cause)
         self._changes.forget()
-        self._outbox.add(
+        self._batcher.add(
             self._signal, Sample(None, "BAD", cause, server_time=read_at, reason=reason)
         )
 

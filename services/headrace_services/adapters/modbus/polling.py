@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
-from headrace.connectors.outbox import Outbox
 from headrace.observations.model import NullReason
 from headrace.resources.modbus import PollGroup
 from headrace_services.adapters.modbus.coalescing import Read, coalesce
@@ -34,11 +33,10 @@ class Poller:
         self._health = health
         self._reads: list[Read] = []
 
-    async def run(self, outbox: Outbox) -> None:
+    async def run(self) -> None:
         interval = self._group.poll_interval_ms / 1000
         due = replan_at = time.monotonic()
         while True:
-            await outbox.caught_up()
             if time.monotonic() >= replan_at:
                 self._reads = coalesce(self._group.signals, self._group.max_gap)
                 replan_at = time.monotonic() + _REPLAN_SECONDS

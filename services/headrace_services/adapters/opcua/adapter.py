@@ -1,9 +1,11 @@
-"""Puts the session, the subscriptions and the outbox together."""
+"""Puts the session, the subscriptions and the batcher together."""
+
+from contextlib import closing
 
 from asyncua.ua.uaerrors import UaError
 
 from headrace.connectors.adapter import Feed
-from headrace.connectors.outbox import Outbox
+from headrace.connectors.batching import Batcher
 from headrace.resources.opcua import OpcUa
 from headrace.tasks import run_together
 from headrace_services.adapters.opcua.monitoring import Monitoring
@@ -20,10 +22,10 @@ class OpcUaAdapter:
 
     async def run(self, feed: Feed) -> None:
         session = Session(self._settings)
-        async with Outbox(feed, self._settings.publish.batch_ms) as outbox:
+        with closing(Batcher(feed, self._settings.publish.batch_ms)) as batcher:
             try:
                 await run_together(
-                    self._collect(session, feed, outbox), session.raise_on_failure(), outbox.run()
+                    self._collect(session, feed, batcher), session.raise_on_failure()
                 )
             except (OSError, UaError) as error:
                 what = "lost the connection to" if self._is_open else "cannot connect to"
@@ -33,12 +35,12 @@ class OpcUaAdapter:
             finally:
                 await session.close()
 
-    async def _collect(self, session: Session, feed: Feed, outbox: Outbox) -> None:
+    async def _collect(self, session: Session, feed: Feed, batcher: Batcher) -> None:
         await session.open()
         self._is_open = True
         subscriptions = [
             Subscription(
-                f"subscriptions[{spec.id or index}]", spec, self._settings, session, feed, outbox
+                f"subscriptions[{spec.id or index}]", spec, self._settings, session, feed, batcher
             )
             for index, spec in enumerate(self._settings.subscriptions)
         ]

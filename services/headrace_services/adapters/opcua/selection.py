@@ -111,4 +111,6 @@ def identify(
         endpoint=endpoint,
         address={"ns": node.namespace, "namespaceUri": uri, "nodeId": node.bare},
         metadata=discovered.overlaid(wanted.metadata) if discovered else wanted.metadata,
+        label=wanted.label,
+        lasting_id=uri and f"{uri};{Node(0, node.identifier).text}",
     )

@@ -13,7 +13,7 @@ from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.status_codes import StatusCodes
 
 from headrace.connectors.adapter import Feed, Sample, Signal
-from headrace.connectors.outbox import Outbox
+from headrace.connectors.batching import Batcher
 from headrace.resources.base import duration_ms
 from headrace.resources.opcua import NodeSubscription, OpcUa
 from headrace_services.adapters.opcua.properties import discover_metadata
@@ -52,14 +52,14 @@ class Subscription:
         settings: OpcUa,
         session: Session,
         feed: Feed,
-        outbox: Outbox,
+        batcher: Batcher,
     ) -> None:
         self.name = name
         self.spec = spec
         self._settings = settings
         self._session = session
         self._feed = feed
-        self._outbox = outbox
+        self._batcher = batcher
         refresh = settings.publish.refresh_every
         self._refresh_ms = duration_ms(refresh) if refresh else None
         self._id: int | None = None
@@ -176,7 +176,7 @@ class Subscription:
         self._publish(item, sample)
 
     def _publish(self, item: _Item, sample: Sample) -> None:
-        self._outbox.add(item.signal, sample)
+        self._batcher.add(item.signal, sample)
         if self._refresh_ms:
             self._published[item] = self._heard_at, sample
             self._published.move_to_end(item)

@@ -1,0 +1,156 @@
+"""The `Feed` that an adapter is given, for one version of its Source."""
+
+import logging
+import time
+from collections.abc import Iterable, Sequence
+
+from headrace.bus.points import point_record
+from headrace.bus.records import dead_letter_record
+from headrace.connectors.adapter import Sample, Signal
+from headrace.connectors.signals import SignalUpdates
+from headrace.engine.results import Count, DeadLetter
+from headrace.messages.decoding import check, check_limits
+from headrace.messages.envelope import now_ms
+from headrace.messages.message import Message
+from headrace.messages.refusal import Cause, Refused
+from headrace.messages.topics import topic_fault
+from headrace.reports.report import Activity, Reason
+from headrace.resources.kinds import SOURCE, subject
+from headrace.resources.metadata import PointMetadata, as_label
+from headrace.resources.source import SourceSpec
+from headrace.runtime.checkpoint import note_error
+from headrace.runtime.publisher import Loss, Publisher
+from headrace.runtime.signal_health import SignalHealth
+
+log = logging.getLogger(__name__)
+
+_LOG_LOSSES_SECONDS = 10
+
+
+class Ledger:
+    """What outlasts the versions of a Source."""
+
+    def __init__(self, installation: str, name: str, lost: int, is_alarmed: bool) -> None:
+        self.name, self.subject = name, subject(SOURCE, name)
+        self.installation = installation
+        self.activity = Activity(inherited={Count.LOST.value: lost} if lost else {})
+        self.received = self.refused = 0
+        self.lost, self.is_alarmed = lost, is_alarmed
+        self._recv_ms = 0
+        self._logged: dict[str, float] = {}
+
+    def now_ms(self) -> int:
+        # A clock that is set back must not make readings late for their windows.
+        self._recv_ms = max(self._recv_ms, now_ms())
+        return self._recv_ms
+
+    def count_loss(self, count: int, reason: Loss, cause: str) -> None:
+        self.activity.attribute(Count.LOST, reason, count)
+        self.lost += count
+        if time.monotonic() >= self._logged.get(reason, 0):
+            self._logged[reason] = time.monotonic() + _LOG_LOSSES_SECONDS
+            note_error(self.activity, f"readings were lost: {cause}")
+            log.error("%s lost readings, %d so far: %s", self.subject, self.lost, cause)
+
+    def counts(self, published: int) -> dict[str, int]:
+        counts = {Count.IN: self.received, Count.DEAD_LETTERS: self.refused, Count.LOST: self.lost}
+        return {Count.OUT.value: published} | {what.value: n for what, n in counts.items() if n}
+
+
+class SourceFeed:
+    def __init__(self, spec: SourceSpec, publisher: Publisher, ledger: Ledger) -> None:
+        self.tenant, self._publisher, self._ledger = spec.tenant, publisher, ledger
+        self._updates = SignalUpdates(ledger.name, spec)
+        self._described: dict[str, tuple[str, PointMetadata | None]] = {}
+        self.installation, self.source = ledger.installation, ledger.name
+        self.health = SignalHealth(spec.health_thresholds.stale_signal_secs)
+        self.link = (Reason.STARTING, "connecting")
+
+    def declare(self, signals: Iterable[Signal]) -> None:
+        signals = list(signals)
+        self._updates.declare(signals)
+        self.health.expect(signals, time.monotonic())
+        for signal in signals:
+            if self._described.get(signal.identity) != (signal.name, signal.metadata):
+                self._described[signal.identity] = signal.name, signal.metadata
+                metadata = PointMetadata(name=as_label(signal.name)).overlaid(signal.metadata)
+                topic = self._updates.topic(signal)
+                self._publisher.add(point_record(self.tenant, topic, metadata))
+
+    async def publish(self, signal: Signal, samples: Sequence[Sample]) -> None:
+        # First, so that a call which is cancelled has accepted nothing.
+        await self._publisher.room()
+        self.offer(signal, samples)
+
+    def offer(self, signal: Signal, samples: Sequence[Sample]) -> None:
+        if signal.identity not in self._described:
+            self.declare([signal])
+        if samples:
+            self.health.heard(signal, samples[-1], time.monotonic())
+        message = self._updates.message(signal, samples, self._ledger.now_ms())
+        self._ledger.received += 1
+        try:
+            check_limits(message.payload)
+        except Refused as refusal:
+            if self._publisher.has_room:
+                self._dead_letter(message, refusal)
+            else:
+                self._ledger.count_loss(len(samples), Loss.SPOOL_FULL, "the spool is full")
+        else:
+            self._publisher.offer(message, len(samples))
+
+    def heard(self, signal: Signal) -> None:
+        self.health.heard(signal, None, time.monotonic())
+
+    async def publish_message(
+        self, topic: str, payload: bytes, *, tenant: str | None = None
+    ) -> str | None:
+        message = await self._accept(topic, payload, tenant)
+        try:
+            if fault := topic_fault(topic):
+                raise Refused(fault, Cause.INVALID_RECORD)
+            check(payload)
+        except Refused as refusal:
+            self._dead_letter(message, refusal)
+            return str(refusal)
+        self._publisher.add_message(message)
+        return None
+
+    async def refuse(self, topic: str, payload: bytes, refusal: Refused) -> None:
+        self._dead_letter(await self._accept(topic, payload, None), refusal)
+
+    async def durable(self) -> None:
+        await self._publisher.durable()
+
+    def connected(self, detail: str) -> None:
+        self.link = (Reason.RUNNING, detail)
+        self._alarm(detail, active=False)
+
+    def disconnected(self, cause: str) -> None:
+        if self.link != (Reason.DISCONNECTED, cause):
+            note_error(self._ledger.activity, cause)
+        self.link = (Reason.DISCONNECTED, cause)
+        self._alarm(cause, active=True)
+
+    def failing(self, part: str, cause: str | None) -> None:
+        self.health.failing(part, cause)
+
+    def lost(self, count: int, cause: str) -> None:
+        self._ledger.count_loss(count, Loss.NOT_RECEIVED, cause)
+
+    async def _accept(self, topic: str, payload: bytes, tenant: str | None) -> Message:
+        await self._publisher.room()
+        self._ledger.received += 1
+        return Message(topic, tenant or self.tenant, self._ledger.now_ms(), payload)
+
+    def _dead_letter(self, message: Message, refusal: Refused) -> None:
+        message.origin = about = self._ledger.subject
+        self._publisher.add(dead_letter_record(DeadLetter(about, "", refusal, message)))
+        self._ledger.refused += 1
+        self._ledger.activity.attribute(Count.DEAD_LETTERS, refusal.cause)
+        note_error(self._ledger.activity, f"{refusal.cause}: {refusal} (on {message.topic})")
+
+    def _alarm(self, text: str, *, active: bool) -> None:
+        if active != self._ledger.is_alarmed:
+            self._ledger.is_alarmed = active
+            self._publisher.offer(self._updates.alarm(text, self._ledger.now_ms(), active), 1)

@@ -1,0 +1,88 @@
+"""What an adapter keeps beside its spool, so that it can start while the bus is away."""
+
+import asyncio
+import fcntl
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from headrace.planning.plan import Accepted
+from headrace.resources.base import Model
+from headrace.resources.source import SourceSpec
+from headrace.tasks import within
+
+log = logging.getLogger(__name__)
+
+
+class Remembered(Model):
+    format: int = 1
+    accepted: Accepted[SourceSpec] | None = None
+    lost: int = 0
+    is_alarmed: bool = False
+
+
+class SourceMemory:
+    """It is a convenience: data flows where the file can be neither read nor written."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._is_failing = path, False
+        self.saved = Remembered()
+        try:
+            self.saved = Remembered.model_validate_json(path.read_bytes())
+        except FileNotFoundError:
+            pass
+        except (OSError, ValidationError):
+            # The error is not quoted, as it may show a password.
+            log.warning("%s cannot be read, and is ignored", path)
+
+    async def save(self, latest: Remembered) -> None:
+        if latest == self.saved:
+            return
+        try:
+            await asyncio.to_thread(self._write, latest)
+            self.saved, self._is_failing = latest, False
+        except OSError as error:
+            if not self._is_failing:
+                log.warning("%s cannot be written: %s", self._path, error.strerror)
+            self._is_failing = True
+
+    def _write(self, latest: Remembered) -> None:
+        draft = self._path.with_suffix(".new")
+        with draft.open("wb") as file:
+            file.write(latest.model_dump_json(exclude_defaults=True).encode())
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._path)
+
+
+@asynccontextmanager
+async def alone_in(folder: Path, stopping: asyncio.Event) -> AsyncIterator[bool]:
+    """Waits for a predecessor that is still stopping. False if asked to stop meanwhile."""
+    try:
+        # Only its owner may look in: a spec can hold a password.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        log.warning("%s cannot be used: %s", folder, error.strerror)
+        descriptor = None
+    try:
+        if descriptor is not None and not _lock(descriptor):
+            log.info("another adapter is using %s; standing by", folder)
+            while not _lock(descriptor) and not await within(0.1, stopping.wait()):
+                pass
+        yield not stopping.is_set()
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,149 @@
+"""An adapter's backlog on disk: records in order, each at a position that counts up.
+
+It is made to outlast a full disk. With a rollback journal, reading needs no free space, and the
+file is removed once all of it is sent, which needs none either.
+"""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from headrace.bus.protocol import Outgoing
+from headrace.errors import NewerFormat, require_known
+from headrace.messages.limits import MIB
+
+FORMAT = 1
+_PAGE_BYTES = 4096
+_TABLE = """CREATE TABLE IF NOT EXISTS batches (
+    last INTEGER PRIMARY KEY, count INTEGER NOT NULL, records BLOB NOT NULL)"""
+_ROW_RECORDS = 200
+_READ_RECORDS, _READ_BYTES = 5000, 4 * MIB
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(list[Outgoing]).decode
+
+
+class SpoolError(Exception):
+    """The disk did not allow this. What the spool held before is still there."""
+
+
+class Damaged(SpoolError):
+    """The file cannot be read, and never will be."""
+
+
+class Spool:
+    """For one thread at a time."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._db: sqlite3.Connection | None = None
+        self.last = 0
+        """The position of the newest record that was stored."""
+        self.bytes = 0
+
+    def open(self) -> int:
+        """Finds what an earlier process left. Gives the position before its first record."""
+        with self._translated():
+            if not self.path.exists():
+                return 0
+            query = "SELECT coalesce(min(last - count), 0), coalesce(max(last), 0) FROM batches"
+            before, self.last = self._connection().execute(query).fetchone()
+            self._measure()
+        return int(before)
+
+    def append(self, after: int, records: Sequence[Outgoing], max_bytes: int) -> int:
+        """Stores as many of the records that follow `after` as fit. Gives the last position."""
+        # A caller that was cancelled does not know that its records were stored.
+        last = max(after, self.last)
+        with self._translated(), self._connection() as db:
+            db.execute("BEGIN IMMEDIATE")
+            while row := records[last - after : last - after + _ROW_RECORDS]:
+                packed = zlib.compress(_encode(row), 1)
+                if self._measure() + len(packed) + 3 * _PAGE_BYTES > max_bytes:
+                    break
+                last += len(row)
+                db.execute("INSERT INTO batches VALUES (?, ?, ?)", (last, len(row), packed))
+            self._measure()
+        self.last = last
+        return last
+
+    def read(self, after: int) -> tuple[list[Outgoing], int]:
+        """The next records and the position of their last. Unreadable ones are left out."""
+        records: list[Outgoing] = []
+        last, size = self.last, 0
+        with self._translated():
+            query = "SELECT last, records FROM batches WHERE last > ? ORDER BY last"
+            rows = self._connection().execute(query, (after,))
+            for last, packed in rows:
+                with suppress(zlib.error, msgspec.DecodeError):
+                    encoded = zlib.decompress(packed)
+                    records += _decode(encoded)[after - last :]
+                    size += len(encoded)
+                if len(records) >= _READ_RECORDS or size >= _READ_BYTES:
+                    break
+            rows.close()
+        return records, last
+
+    def discard(self, through: int) -> None:
+        """Failing is harmless: what stays is sent again after a restart, under its numbers."""
+        with suppress(SpoolError), self._translated():
+            if through >= self.last:
+                self.close()
+                self.path.unlink(missing_ok=True)
+                self.bytes = 0
+            else:
+                self._connection().execute("DELETE FROM batches WHERE last <= ?", (through,))
+                self._measure()
+
+    def set_aside(self) -> None:
+        """Keeps a damaged file for whoever wants to salvage it, and starts anew."""
+        self.close()
+        with self._translated():
+            self.path.replace(self.path.with_suffix(".damaged"))
+        self.bytes = 0
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+        self._db = None
+
+    def _connection(self) -> sqlite3.Connection:
+        if self._db is None:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+            try:
+                (stored,) = db.execute("PRAGMA user_version").fetchone()
+                require_known(str(self.path), stored, FORMAT)
+                # EXTRA also syncs the folder, so a new file survives a power cut.
+                db.executescript("PRAGMA synchronous = EXTRA; PRAGMA secure_delete = OFF")
+                if not stored:
+                    db.executescript(
+                        f"PRAGMA page_size = {_PAGE_BYTES};"
+                        f"BEGIN; {_TABLE}; PRAGMA user_version = {FORMAT}; COMMIT"
+                    )
+            except BaseException:
+                db.close()
+                raise
+            self._db = db
+        return self._db
+
+    def _measure(self) -> int:
+        query = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
+        self.bytes = self._connection().execute(query).fetchone()[0] * _PAGE_BYTES
+        return self.bytes
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except NewerFormat as error:
+            raise SpoolError(str(error)) from error
+        except OSError as error:
+            raise SpoolError(f"{self.path}: {error.strerror}") from error
+        except sqlite3.Error as error:
+            is_damage = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+            raise (Damaged if is_damage else SpoolError)(f"{self.path}: {error}") from error
