@@ -17,6 +17,7 @@ from headrace.observations.catalogue import Catalogue
 from headrace.observations.senders import Senders
 from headrace.reports.report import Reason, Report
 from headrace.resources.kinds import DESTINATION, subject
+from headrace.runtime import pulse
 from headrace.runtime.checkpoint import Checkpoint, claimed
 from headrace.runtime.handover import Context, Handover, in_time
 from headrace.runtime.ownership import Ownership
@@ -107,6 +108,7 @@ class _Landing:
             points = await self._follow_points(stack) if self._handover.needs_metadata else None
             reader = await self._open(stack, self._stream, shard, self._committed)
             while is_current():
+                pulse.beat()
                 await self._write_next(reader, points)
                 self._uncommitted |= bool(self._results.counts)
                 self._dead_letters += self._checkpoint.account(self._results.take())
@@ -146,6 +148,7 @@ class _Landing:
             self._catalogue.follow(Senders(self._plan, self._worker.name))
         await self._handover.write(records)
         if records:
+            self._report.log_ms = records[-1].timestamp
             self._heard_at = time.monotonic()
         elif self._checks and time.monotonic() - self._heard_at >= CHECK_SECONDS:
             await in_time(self._checks.check())

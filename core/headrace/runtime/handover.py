@@ -16,7 +16,9 @@ from headrace.observations.catalogue import Catalogue, Lineage
 from headrace.observations.convert import observe
 from headrace.observations.model import Point
 from headrace.reports.report import Report
+from headrace.runtime import pulse
 from headrace.runtime.checkpoint import Checkpoint, note_error
+from headrace.telemetry import tracing
 
 T = TypeVar("T")
 
@@ -31,7 +33,8 @@ async def in_time(call: Awaitable[T]) -> T:
     """A far end that hangs must show as a failure too."""
     try:
         async with asyncio.timeout(CALL_SECONDS) as deadline:
-            return await call
+            with pulse.excused():
+                return await call
     except TimeoutError:
         if deadline.expired():
             raise ConnectionError(f"the writer did not finish within {CALL_SECONDS} s") from None
@@ -111,8 +114,9 @@ class Handover:
         await self._describe()
         # Each call has its own deadline, which a slow link must be able to meet.
         size = len(batch) + 1 if self._takes_observations or self._is_staged else _MESSAGES_PER_CALL
-        for start in range(0, len(batch), size):
-            await _narrowing(batch[start : start + size], self._write, self._refuse)
+        with tracing.continued(self.traced, "write", subject):
+            for start in range(0, len(batch), size):
+                await _narrowing(batch[start : start + size], self._write, self._refuse)
         results.count(subject, Count.IN, len(records))
 
     def _items(self, offset: int, message: Message, replay: bytes) -> Sequence[object]:
@@ -126,6 +130,7 @@ class Handover:
 
     async def _write(self, batch: Sequence[tuple[int, Message, Sequence[object]]]) -> None:
         context = self._context
+        pulse.beat()
         context.refused.clear()
         writing = self._writer.write([item for _, _, items in batch for item in items])
         # A staged writer works on a thread, which a deadline could not stop.
