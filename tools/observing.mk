@@ -1,11 +1,6 @@
-tools: .tools/.observing .tools/.chromium
+tools: .tools/.observing
 
-# The console page is tested in the machine's own Chromium. It comes after the Debian root, as
-# apt runs only once at a time.
-.tools/.chromium: | .tools/debian
-	@if command -v chromium >/dev/null; then touch $@; \
-	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
-		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -qq \
-			-o DPkg::Lock::Timeout=600 --no-install-recommends chromium fonts-dejavu-core \
-			>/dev/null && touch $@; \
-	else echo "Without chromium on PATH, the tests of the console page will be skipped" >&2; fi
+# After the Debian root, as apt runs only once at a time.
+.tools/.observing: tools/observing.sh | .tools/debian
+	sh tools/observing.sh .tools
+	@touch $@
