@@ -5,7 +5,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint req
 # Every worker is a process of its own, and would compile all that it imports at each start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup tools demo test bench lint generate format lock
+.PHONY: setup tools demo test lint generate format lock
 
 setup: .venv/.dev ## Create .venv with everything that development needs
 
@@ -16,9 +16,6 @@ demo: .venv/.product ## Run the factory example against a simulated plant
 
 test: setup tools ## Run every test that needs no cluster
 	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
-
-bench: setup .tools/.servers ## Measure the processor on a real Kafka broker
-	PYTHONPATH=tests $(BIN)/python benchmarks/processor.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

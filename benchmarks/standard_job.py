@@ -1,6 +1,9 @@
 """The standard job: a quality filter and a 10 s window over 1,000 signals of 630-byte updates."""
 
+import random
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 import msgspec
 
@@ -10,15 +13,16 @@ from headrace.messages.envelope import from_ms
 from headrace.messages.message import Message
 from headrace.resources.source import SourceSpec
 
-SIGNALS, MESSAGE_BYTES, START_MS = 1000, 630, 1_800_000_000_000
-# Ten readings a second from each signal, so that a window folds a hundred.
+SIGNALS, MESSAGE_BYTES, START_MS, WINDOW_MS = 1000, 630, 1_700_000_000_000, 10_000
+# Ten readings a second from each signal, so that a window is offered a hundred.
 STEP_MS = 100
 PIPELINE = [
     {"filter": {"quality": "GOOD"}},
     {"aggregate": {"window": "10s", "fn": ["avg", "min", "max", "count"]}},
 ]
+Rollups = dict[tuple[str, int], tuple[float, float, float, int]]
+"""By topic and window start: the mean, the least, the greatest and the count."""
 _ENDPOINT = "opc.tcp://plc:4840"
-_PLACEHOLDER = 123456.75
 
 
 def value_of(signal: int, step: int) -> float:
@@ -29,36 +33,80 @@ def is_good(signal: int, step: int) -> bool:
     return (signal + step) % 20 != 0
 
 
-def readings(count: int) -> Iterator[Message]:
-    """As the OPC UA adapter publishes them, padded or trimmed to the standard size."""
-    source = {"opcua": {"endpoint": _ENDPOINT, "subscriptions": [{"nodes": ["i=1"]}]}}
-    updates = SignalUpdates("press", SourceSpec.model_validate(source))
-    templates = [_template(updates, signal) for signal in range(SIGNALS)]
+def topic_of(signal: int) -> str:
+    return _template(signal)[0]
+
+
+def reading(signal: int, step: int, *, good: bool | None = None) -> Message:
+    """As the OPC UA adapter publishes it, with a uuid and times of its own."""
+    topic, template = _template(signal)
+    time_ms, quality = START_MS + step * STEP_MS, is_good(signal, step) if good is None else good
+    cells = {
+        b"time": _time_text(time_ms),
+        b"ms": time_ms,
+        b"uuid": random.getrandbits(144),
+        b"value": value_of(signal, step),
+        b"quality": b'"GOOD"' if quality else b'"BAD" ',
+    }
+    return Message(topic, "default", time_ms, template % cells)
+
+
+def readings(first: int, count: int, signals: int = SIGNALS) -> Iterator[Message]:
+    for number in range(first, first + count):
+        step, signal = divmod(number, signals)
+        yield reading(signal, step)
+
+
+def closers(count: int, signals: int = SIGNALS) -> Iterator[Message]:
+    """A much later reading of each signal, at which every engine closes the windows before it."""
+    step = count // signals + 3 * WINDOW_MS // STEP_MS
+    return (reading(signal, step, good=True) for signal in range(signals))
+
+
+@cache
+def expected_rollups(count: int, signals: int = SIGNALS) -> Rollups:
+    windows = defaultdict(list)
     for number in range(count):
-        step, signal = divmod(number, SIGNALS)
-        template = templates[signal]
-        payload = template.payload.replace(b"%a" % _PLACEHOLDER, b"%a" % value_of(signal, step))
-        if not is_good(signal, step):
-            payload = payload.replace(b'"GOOD"', b'"BAD" ')
-        yield Message(template.topic, template.tenant, START_MS + step * STEP_MS, payload)
+        step, signal = divmod(number, signals)
+        if is_good(signal, step):
+            windows[signal, step * STEP_MS // WINDOW_MS].append(value_of(signal, step))
+    return {
+        (topic_of(signal), START_MS + slot * WINDOW_MS): (sum(v) / len(v), min(v), max(v), len(v))
+        for (signal, slot), v in windows.items()
+    }
 
 
-def expected_totals(count: int) -> tuple[int, float]:
-    """How many values the rollups must hold, and their sum."""
-    pairs = (divmod(number, SIGNALS) for number in range(count))
-    values = [value_of(signal, step) for step, signal in pairs if is_good(signal, step)]
-    return len(values), sum(values)
+@cache
+def _time_text(time_ms: int) -> bytes:
+    return from_ms(time_ms).isoformat(timespec="milliseconds").replace("+00:00", "Z").encode()
 
 
-def _template(updates: SignalUpdates, number: int) -> Message:
-    name, taken = f"Tag{number:04}", from_ms(START_MS)
+@cache
+def _updates() -> SignalUpdates:
+    source = {"opcua": {"endpoint": _ENDPOINT, "subscriptions": [{"nodes": ["i=1"]}]}}
+    return SignalUpdates("p1", SourceSpec.model_validate(source))
+
+
+@cache
+def _template(number: int) -> tuple[str, bytes]:
+    name, taken = f"T{number:05}", from_ms(START_MS)
     signal = Signal(f"ns=2;s={name}", name, name, _ENDPOINT, {"ns": 2, "nodeId": name})
-    sample = Sample(_PLACEHOLDER, "GOOD", "Good", taken, taken)
-    message = updates.message(signal, [sample], START_MS)
-    envelope = message.envelope()
-    envelope["header"]["correlation_id"] = ""
-    room = MESSAGE_BYTES - len(msgspec.json.encode(envelope))
-    envelope["header"]["correlation_id"] = "c" * room
-    message = message.with_value(envelope)
-    assert len(message.payload) == MESSAGE_BYTES, len(message.payload)
-    return message
+    message = _updates().message(signal, [Sample(0.0, "GOOD", "Good", taken, taken)], START_MS)
+    envelope, time = message.envelope(), "%(time)b"
+    envelope["header"] |= {
+        "timestamp": time,
+        "timestamp_ms": msgspec.Raw(b"%(ms)d"),
+        "uuid": "%(uuid)036x",
+        "correlation_id": "PADDING",
+    }
+    envelope["body"]["samples"][0] |= {
+        "value": msgspec.Raw(b"%(value)a"),
+        "quality": msgspec.Raw(b"%(quality)b"),
+        "sourceTs": time,
+        "serverTs": time,
+    }
+    template = msgspec.json.encode(envelope)
+    cells = {b"time": _time_text(START_MS), b"ms": START_MS, b"uuid": 0, b"quality": b'"GOOD"'}
+    room = MESSAGE_BYTES - len(template % (cells | {b"value": value_of(0, 0)})) + len("PADDING")
+    assert room >= 0, f"an update is {-room} bytes over the standard size"
+    return message.topic, template.replace(b"PADDING", b"c" * room)

@@ -30,14 +30,13 @@ async def install(group: str) -> None:
         link.symlink_to(TOOLS / group / program)
 
 
-def fetch_kafka() -> None:
-    libraries = TOOLS / "kafka"
+def fetch_jars(pom: Path, libraries: Path) -> None:
     shutil.rmtree(libraries, ignore_errors=True)
     java = TOOLS / "servers" / "lib" / "jvm"
     subprocess.run(
         [
             TOOLS / "servers" / "bin" / "mvn",
-            *("--quiet", "--batch-mode", "--file", HERE / "kafka.pom.xml"),
+            *("--quiet", "--batch-mode", "--file", pom),
             *("dependency:copy-dependencies", f"-DoutputDirectory={libraries}"),
         ],
         env=os.environ | {"JAVA_HOME": str(java), "MAVEN_OPTS": trust_options()},
@@ -60,6 +59,10 @@ def trust_options() -> str:
 
 
 if __name__ == "__main__":
-    asyncio.run(install(sys.argv[1]))
-    if sys.argv[1] == "servers":
-        fetch_kafka()
+    group = sys.argv[1]
+    if group == "streams":
+        fetch_jars(HERE.parent / "benchmarks" / "peers" / "streams.pom.xml", TOOLS / group)
+    else:
+        asyncio.run(install(group))
+    if group == "servers":
+        fetch_jars(HERE / "kafka.pom.xml", TOOLS / "kafka")

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from contextlib import aclosing
+from operator import itemgetter
 
 import pyarrow.dataset
 
@@ -30,15 +31,25 @@ def parquet_rows(folder, unmapped=False):
     return pyarrow.dataset.dataset(files).to_table().to_pylist() if files else []
 
 
+async def each_record(bus, stream):
+    """Every committed record, in order within each partition."""
+    async for _, records in _batches(bus, stream):
+        for record in records:
+            yield record
+
+
 async def read_all(bus, stream):
     """Every committed record, partition after partition."""
+    batches = [each async for each in _batches(bus, stream)]
+    return [record for _, records in sorted(batches, key=itemgetter(0)) for record in records]
+
+
+async def _batches(bus, stream):
     first, ends = await bus.beginnings(stream), await bus.ends(stream)
-    found = {partition: [] for partition in range(len(ends))}
     async with aclosing(await bus.reader(stream, dict(enumerate(first)))) as reader:
         while any(reader.positions[partition] < end for partition, end in enumerate(ends)):
-            for partition, records in (await reader.read(0.05)).items():
-                found[partition] += records
-    return [record for records in found.values() for record in records]
+            for batch in (await reader.read(0.05)).items():
+                yield batch
 
 
 class Site:
@@ -49,13 +60,16 @@ class Site:
             "HEADRACE_BUS": installation.bus_address or "",
             "HEADRACE_REDIS": installation.redis_url or "",
         }
-        self._processes = []
+        self.processes = []
 
     def start(self, *arguments):
-        log = self.folder / f"{len(self._processes)}-{arguments[0]}.log"
+        return self.launch([*HEADRACE, *arguments], arguments[0])
+
+    def launch(self, command, name):
+        log = self.folder / f"{len(self.processes)}-{name}.log"
         with log.open("wb") as output:
             process = subprocess.Popen(
-                [*HEADRACE, *map(str, arguments)],
+                list(map(str, command)),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -63,7 +77,7 @@ class Site:
                 env=self.environment,
             )
         process.log = log
-        self._processes.append(process)
+        self.processes.append(process)
         return process
 
     async def ended(self, process):
@@ -74,10 +88,14 @@ class Site:
         process.terminate()
         return await self.ended(process)
 
-    def close(self):
-        for process in self._processes:
+    def kill_all(self):
+        for process in self.processes:
             process.kill()
             process.wait()
+
+    def close(self):
+        self.kill_all()
+        for process in self.processes:
             print(f"--- {process.args[3:]}\n{process.log.read_text()[-3000:]}")
 
     async def apply(self, *resources):

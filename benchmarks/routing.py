@@ -1,0 +1,149 @@
+"""The processor's jobs, and the peers' versions of the standard one. Each checks its results."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+import standard_job
+from backlog import CHUNK, Backlog
+from standard_job import PIPELINE, SIGNALS
+from support.otlp import Receiver
+from track import Lap, Track
+
+from headrace.bus import streams
+from headrace.bus.protocol import Record, Stream
+from support.manifests import file_destination, route
+from support.servers import TOOLS, tool
+from support.site import each_record
+
+PEERS = Path(__file__).parent / "peers"
+OUT = streams.destination("out")
+ONE_WINDOW = SIGNALS * standard_job.WINDOW_MS // standard_job.STEP_MS
+STANDARD, TRACED, WIDE = Backlog(), Backlog(traced_every=1000), Backlog(signals=100_000)
+TRANSFORMS = {"lua": "return {doubled = value * 2}", "rhai": "#{doubled: value * 2.0}"}
+
+
+async def standard(track: Track, count: int) -> Lap:
+    return await _windowing(track, count, [route("rollup", *PIPELINE)])
+
+
+async def short(track: Track, count: int) -> Lap:
+    return await standard(track, count // 10)
+
+
+async def many_routes(track: Track, count: int) -> Lap:
+    topics = map(standard_job.topic_of, range(SIGNALS))
+    routes = [route(f"r{n}", *PIPELINE, subscribe=[topic]) for n, topic in enumerate(topics)]
+    return await _windowing(track, count, routes)
+
+
+async def many_signals(track: Track, count: int) -> Lap:
+    return await _windowing(track, count, [route("rollup", *PIPELINE)], WIDE)
+
+
+async def with_telemetry(track: Track, count: int) -> Lap:
+    with Receiver() as receiver:
+        track.site.environment |= {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url,
+            "OTEL_METRIC_EXPORT_INTERVAL": "5000",
+        }
+        lap = await _windowing(track, count, [route("rollup", *PIPELINE)], TRACED)
+        assert receiver.spans() and receiver.total("headrace.messages.in")
+    return lap
+
+
+async def forwarding(track: Track, count: int) -> Lap:
+    return await _one_for_one(track, count // 2, route("copy"), _sample_value)
+
+
+async def lua(track: Track, count: int) -> Lap:
+    return await _transforming(track, count // 4, "lua")
+
+
+async def rhai(track: Track, count: int) -> Lap:
+    return await _transforming(track, count // 4, "rhai")
+
+
+async def bare_loop(track: Track, count: int) -> Lap:
+    command = [sys.executable, PEERS / "bare_loop.py"]
+    return await _peer(track, command, CHUNK, count // 2)
+
+
+async def quix(track: Track, count: int) -> Lap:
+    command = [TOOLS / "quix" / "bin" / "python", PEERS / "quix_job.py"]
+    lap = await _peer(track, command, CHUNK, count // 20)
+    await _check_rollups(track, CHUNK + count // 20, SIGNALS)
+    return lap
+
+
+async def kafka_streams(track: Track, count: int) -> Lap:
+    options = ["-Xmx2g", "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"]
+    command = [tool("java"), *options, "-cp", f"{TOOLS}/streams/*", PEERS / "StandardJob.java"]
+    warm_up = count // 2 // ONE_WINDOW * ONE_WINDOW
+    lap = await _peer(track, command, warm_up, count - warm_up)
+    await _check_rollups(track, count, SIGNALS)
+    return lap
+
+
+async def _windowing(
+    track: Track, count: int, routes: Iterable[object], backlog: Backlog = STANDARD
+) -> Lap:
+    await track.site.apply(*routes, file_destination("out", "unused"))
+    worker = track.site.start("serve", "processor")
+    # A window must not be open while the worker is frozen, since its time would run out.
+    chunks = backlog.chunks(0, count) + backlog.closers(count)
+    lap = await track.lap(worker, streams.BUS, "processor", [], chunks)
+    await _check_rollups(track, count, backlog.signals)
+    return lap
+
+
+async def _transforming(track: Track, count: int, engine: str) -> Lap:
+    job = route("double", {"script": {"source": TRANSFORMS[engine]}}, scriptEngine=engine)
+    return await _one_for_one(track, count, job, lambda body: body["doubled"] / 2)
+
+
+async def _one_for_one(
+    track: Track, count: int, job: object, value_in: Callable[[dict], float]
+) -> Lap:
+    await track.site.apply(job, file_destination("out", "unused"))
+    worker = track.site.start("serve", "processor")
+    first, *rest = STANDARD.chunks(0, count)
+    lap = await track.lap(worker, streams.BUS, "processor", [first], rest)
+    decode = msgspec.json.Decoder(msgspec.defstruct("Envelope", [("body", dict)])).decode
+    values = [value_in(decode(each.value).body) async for each in each_record(track.site.bus, OUT)]
+    wanted = sum(standard_job.value_of(n % SIGNALS, n // SIGNALS) for n in range(count))
+    assert (len(values), sum(values)) == (count, wanted)
+    return lap
+
+
+def _sample_value(body: dict) -> float:
+    return body["samples"][0]["value"]
+
+
+async def _peer(track: Track, command: Sequence[object], warm_up: int, count: int) -> Lap:
+    await track.site.bus.ensure([Stream(streams.BUS, 8), Stream(OUT, 2)])
+    names = track.topic(streams.BUS), track.topic(OUT), track.topic("peer")
+    worker = track.site.launch([*command, track.servers, *names], "peer")
+    backlog = STANDARD.chunks(warm_up, warm_up + count) + STANDARD.closers(warm_up + count)
+    return await track.lap(worker, streams.BUS, "peer", STANDARD.chunks(0, warm_up), backlog)
+
+
+async def _check_rollups(track: Track, count: int, signals: int) -> None:
+    wanted = standard_job.expected_rollups(count, signals)
+    last_start = max(start for _, start in wanted)
+    found = [_rollup(each) async for each in each_record(track.site.bus, OUT)]
+    # The closers' own windows may have closed by now.
+    found = [(key, figures) for key, figures in found if key[1] <= last_start]
+    assert sorted(key for key, _ in found) == sorted(wanted), (len(found), len(wanted))
+    for key, figures in found:
+        assert all(map(math.isclose, figures, wanted[key])), (key, figures, wanted[key])
+
+
+def _rollup(record: Record) -> tuple[tuple[str, int], list[float]]:
+    value = msgspec.json.decode(record.value)
+    if body := value.get("body"):
+        value = body["agg"] | {"start": body["window"]["startMs"]}
+    figures = [value[name] for name in ("avg", "min", "max", "count")]
+    return (record.key.decode(), value["start"]), figures
