@@ -9,17 +9,24 @@ import typer
 from headrace.bus.protocol import BusError
 from headrace.errors import SetupError
 from headrace_cli.commands import (
+    backfill,
     check,
+    console,
+    control,
     dead_letters,
     evaluate,
+    explain,
     importing,
+    publish,
     replay,
     run,
     serve,
     simulate,
     status,
+    tap,
 )
 from headrace_cli.output import Failure
+from headrace_cli.target import KubeContext, Namespace, is_kubectl_plugin
 
 app = typer.Typer(
     help="A telemetry pipeline for plants, buildings and farms.",
@@ -34,8 +41,14 @@ app.command("check")(check.check)
 app.command("eval")(evaluate.evaluate)
 app.command("import")(importing.import_document)
 app.command("status")(status.status)
+app.command("explain")(explain.explain)
+app.command("tap")(tap.tap)
+app.command("publish")(publish.publish)
+app.command("ctl")(control.control)
+app.command("console")(console.console)
 app.command("replay")(replay.replay)
 app.add_typer(dead_letters.app, name="dead-letters")
+app.command("backfill-municipalities")(backfill.backfill_municipalities)
 app.command("serve")(serve.serve)
 app.command("simulate")(simulate.simulate)
 
@@ -48,16 +61,22 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    invocation: typer.Context,
+    namespace: Namespace = None,
+    context: KubeContext = None,
     _: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    pass
+    # People write kubectl's options before the command as well as after it.
+    given = {"namespace": namespace, "context": context}
+    of_command = given | dict.fromkeys(("list", "replay"), given)
+    invocation.default_map = {invocation.invoked_subcommand or "": of_command}
 
 
 def main() -> None:
     try:
-        app(prog_name="headrace")
+        app(prog_name="kubectl headrace" if is_kubectl_plugin() else "headrace")
     except (Failure, BusError, SetupError, OSError) as error:
         sys.exit(f"headrace: {error}")

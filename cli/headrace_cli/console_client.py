@@ -3,61 +3,55 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import typer
 
 from headrace.runtime.retry import describe
-from headrace.runtime.worker import Installation
+from headrace_cli.cluster import forwarded
 from headrace_cli.output import Failure
+from headrace_cli.target import Target
 from headrace_services.console.address import find, token
 from headrace_services.console.server import load_api
 
 if TYPE_CHECKING:
     import httpx
 
-ConsoleUrl = Annotated[
-    str | None,
-    typer.Option(
-        "--console",
-        envvar="HEADRACE_CONSOLE",
-        metavar="URL",
-        help="The console to ask. Defaults to that of the run in the state folder.",
-    ),
-]
-
 
 class ConsoleClient:
     def __init__(self, http: "httpx.AsyncClient") -> None:
         self._http = http
 
-    async def call(self, method: str, path: str, **options: Any) -> Any:
+    async def call(self, method: str, path: str, shape: Any = Any, **options: Any) -> Any:
         import httpx
 
         address = self._http.base_url.copy_with(userinfo=b"")
         try:
             response = await self._http.request(method, f"/api/{path}", **options)
-            answer = response.json()
             if response.is_error:
-                raise Failure(answer["error"])
+                raise Failure(response.json()["error"])
+            return msgspec.json.decode(response.content, type=shape)
         except httpx.HTTPError as error:
             raise Failure(f"cannot reach the console at {address}: {describe(error)}") from None
-        except (ValueError, LookupError, TypeError):
+        except (msgspec.DecodeError, ValueError, LookupError, TypeError):
             raise Failure(f"{address} did not answer as a Headrace console does") from None
-        return answer
 
 
 @asynccontextmanager
-async def open_console(url: str | None, installation: Installation) -> AsyncIterator[ConsoleClient]:
+async def open_console(target: Target) -> AsyncIterator[ConsoleClient]:
     """Where nothing is running, the command is its own console, on the bus that a run left."""
     import httpx
 
     async with AsyncExitStack() as stack:
         transport: httpx.AsyncBaseTransport | None = None
+        url, installation = target.console, target.installation
+        if target.is_in_cluster:
+            url, _ = await stack.enter_async_context(forwarded(target.kubectl_options))
         if not (url := url or (None if installation.bus_address else find(installation.state))):
             if not installation.bus_address and not (installation.state / "bus.sqlite").exists():
                 raise Failure(
-                    f"nothing has run in {installation.state}: give --state, --bus or --console"
+                    f"nothing has run in {installation.state}: give --state, --bus, --console or -n"
                 )
             bus, reports = await stack.enter_async_context(installation.connect())
             console = await stack.enter_async_context(aclosing(load_api().Console(bus, reports)))
@@ -78,9 +72,9 @@ async def open_console(url: str | None, installation: Installation) -> AsyncIter
         yield ConsoleClient(await stack.enter_async_context(http))
 
 
-def ask(url: str | None, installation: Installation, method: str, path: str, **options: Any) -> Any:
+def ask(target: Target, method: str, path: str, shape: Any = Any, **options: Any) -> Any:
     async def once() -> Any:
-        async with open_console(url, installation) as console:
-            return await console.call(method, path, **options)
+        async with open_console(target) as console:
+            return await console.call(method, path, shape, **options)
 
     return asyncio.run(once())

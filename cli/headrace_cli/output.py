@@ -17,6 +17,19 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
 
 
+def print_indented(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def body_text(message: msgspec.Raw) -> str:
+    """An envelope's body, or the whole of a bare message, as it was written."""
+    try:
+        members = msgspec.json.decode(message, type=dict[str, msgspec.Raw])
+    except msgspec.DecodeError:
+        members = {}
+    return bytes(members.get("body", message)).decode()
+
+
 def print_problems(problems: Iterable[Problem]) -> None:
     for problem in problems:
         print(problem, file=sys.stderr)

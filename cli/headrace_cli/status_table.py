@@ -1,6 +1,7 @@
 """Status as a table."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -9,11 +10,14 @@ from rich.text import Text
 
 from headrace.engine.results import Count
 from headrace.planning.conditions import Status
-from headrace.reports.report import Activity
-from headrace.resources.kinds import DESTINATION, subject
+from headrace.reports.report import Activity, TenantState
+from headrace.resources.kinds import DESTINATION, SOURCE, SUBSCRIPTION, subject
+from headrace.telemetry.logs import printable
 
 _COLOURS = {"True": "green", "False": "red", "Unknown": "yellow"}
 _TOTALS = (Count.OUT, Count.DEAD_LETTERS)
+_NOTABLE = (Count.SKIPPED, Count.LOST)
+_SHOWN_TENANTS, _NOTABLE_SECONDS = 5, 5
 
 
 def status_table(statuses: Sequence[Status], bus: Activity) -> RenderableType:
@@ -30,7 +34,7 @@ def status_table(statuses: Sequence[Status], bus: Activity) -> RenderableType:
             Text(status.ready.reason, _COLOURS[status.ready.status]),
             *[f"{activity.rates.get(what, 0):,.1f}" for what in (Count.IN, Count.OUT)],
             *[f"{activity.counts.get(what, 0):,}" for what in _TOTALS],
-            f"{status.lag:,}",
+            _lag(status),
         )
     notes = [
         f"{subject(status.kind, status.name)}: {note}"
@@ -41,12 +45,40 @@ def status_table(statuses: Sequence[Status], bus: Activity) -> RenderableType:
     facts = [
         f"{subject(status.kind, status.name)}: {fact}"
         for status in statuses
-        if status.kind == DESTINATION and (fact := _facts(status))
+        for fact in filter(None, _facts(status))
     ]
-    return Group(table, *[Text(f, "dim") for f in facts], *[Text(n, "yellow") for n in notes])
+    styled = [(each, "dim") for each in facts] + [(each, "yellow") for each in notes]
+    return Group(table, *[Text(printable(text), style) for text, style in styled])
 
 
-def _facts(status: Status) -> str:
+def _lag(status: Status) -> str:
+    is_notable = status.lag_seconds >= _NOTABLE_SECONDS
+    return f"{status.lag:,} ({status.lag_seconds:,.0f} s)" if is_notable else f"{status.lag:,}"
+
+
+def _facts(status: Status) -> list[str]:
+    activity = status.activity
+    if status.kind == DESTINATION:
+        return [_writer_facts(status)]
+    if status.kind == SUBSCRIPTION:
+        tenants = [_tenant(*each) for each in islice(activity.tenants.items(), _SHOWN_TENANTS)]
+        return [status.ready.message if status.ready.status == "True" else "", *tenants]
+    facts = [f"{what} {n:,}" for what in _NOTABLE if (n := activity.counts.get(what))]
+    if status.kind == SOURCE:
+        if states := [f"{n:,} {state}" for state, n in activity.signals.items() if n]:
+            facts.append(f"signals: {', '.join(states)}")
+        if spool := activity.spool:
+            used = spool["bytes"] / spool["maxBytes"]
+            facts.append(f"{spool['messages']:,} in its spool, which is {used:.0%} full")
+    return ["; ".join(facts)]
+
+
+def _tenant(name: str, state: TenantState) -> str:
+    entities = "" if state.entities is None else f"{state.entities:,} entities, "
+    return f"{name}: {entities}last notified {state.last_notification or 'never'}"
+
+
+def _writer_facts(status: Status) -> str:
     """What a running writer says of its far end, and the counts that have no column."""
     counts = status.activity.counts.items()
     facts = [status.ready.message] if status.ready.status == "True" else []

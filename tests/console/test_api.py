@@ -8,9 +8,9 @@ import pytest
 
 from headrace.errors import SetupError
 from headrace.replay.route import Replay
-from headrace.runtime.worker import Installation
 from headrace_cli.console_client import open_console
 from headrace_cli.output import Failure
+from headrace_cli.target import Target
 from headrace_services.console.address import find, listen
 from support.inprocess import serving
 from support.manifests import file_destination, route
@@ -57,7 +57,7 @@ async def test_with_a_token_only_health_is_open(console, monkeypatch, embedded_s
         assert (await client.get("/healthz")).status_code == 200
         for offered in ({}, {"authorization": "Bearer wrong"}):
             assert (await client.get("/api/status", headers=offered)).status_code == 401
-        async with open_console(None, embedded_site.installation) as command:
+        async with open_console(Target(state=embedded_site.installation.state)) as command:
             assert len((await command.call("GET", "status"))["resources"]) == 2
 
 
@@ -94,5 +94,5 @@ async def test_a_route_has_one_replay_at_a_time_which_can_be_cancelled(console, 
 async def test_a_command_says_when_there_is_nothing_to_ask(tmp_path):
     for url, cause in [(None, "nothing has run in"), (f"http://127.0.0.1:{free_port()}", "reach")]:
         with pytest.raises(Failure, match=cause):
-            async with open_console(url, Installation(tmp_path)) as command:
+            async with open_console(Target(url, tmp_path)) as command:
                 await command.call("GET", "status")

@@ -2,10 +2,11 @@ from typing import Annotated, Any
 
 import typer
 
-from headrace.runtime.worker import Installation
-from headrace_cli.console_client import ConsoleUrl, ask
-from headrace_cli.options import DEFAULT_STATE, AsJson, BusAddress, State
+from headrace.telemetry.logs import printable
+from headrace_cli.console_client import ask
+from headrace_cli.options import AsJson
 from headrace_cli.output import Failure, counted, print_json
+from headrace_cli.target import Target, with_target
 
 app = typer.Typer(help="See what was refused and why, and send it again.", no_args_is_help=True)
 
@@ -23,7 +24,9 @@ _SHOWN_CHARACTERS = 200
 
 
 @app.command("list")
+@with_target
 def list_letters(
+    target: Target,
     ids: Ids = None,
     refused_by: RefusedBy = None,
     reason: Reason = None,
@@ -32,15 +35,12 @@ def list_letters(
         bool, typer.Option("--replayed", help="Also those that have been sent again.")
     ] = False,
     as_json: AsJson = False,
-    console: ConsoleUrl = None,
-    state: State = DEFAULT_STATE,
-    bus: BusAddress = None,
 ) -> None:
     """Show what was refused, where and why. With ids, show the whole messages."""
     chosen = {"id": ids, "refusedBy": refused_by, "reason": reason}
     params = {name: value for name, value in chosen.items() if value}
     params |= {"limit": str(limit), "replayed": str(replayed)}
-    listing = ask(console, Installation(state, bus), "GET", "dead-letters", params=params)
+    listing = ask(target, "GET", "dead-letters", params=params)
     if as_json:
         print_json(listing)
         return
@@ -53,24 +53,23 @@ def list_letters(
 
 
 @app.command("replay")
+@with_target
 def replay_letters(
+    target: Target,
     ids: Ids = None,
     refused_by: RefusedBy = None,
     reason: Reason = None,
     as_json: AsJson = False,
-    console: ConsoleUrl = None,
-    state: State = DEFAULT_STATE,
-    bus: BusAddress = None,
 ) -> None:
     """Send dead letters again, each only to the Route or Destination that refused it."""
     selection = {"ids": ids or [], "refusedBy": refused_by, "reason": reason}
-    outcome = ask(console, Installation(state, bus), "POST", "dead-letters/replay", json=selection)
+    outcome = ask(target, "POST", "dead-letters/replay", json=selection)
     if as_json:
         print_json(outcome)
     else:
         lines = [f"sent {count:,} to {name}" for name, count in outcome["sent"].items()]
         lines += [f"skipped {count:,}: {cause}" for cause, count in outcome["skipped"].items()]
-        print("\n".join(map(_printable, lines)) or "no dead letter is waiting")
+        print("\n".join(map(printable, lines)) or "no dead letter is waiting")
     if outcome["skipped"] and (ids or not outcome["sent"]):
         raise Failure(f"{counted(sum(outcome['skipped'].values()), 'dead letter')} cannot be sent")
 
@@ -88,9 +87,4 @@ def _described(letter: dict[str, Any], whole: bool) -> str:
         f"    on {letter['topic']}, tenant {letter['tenant']}{sender}",
         f"    {message}",
     ]
-    return "\n".join(map(_printable, lines))
-
-
-def _printable(text: str) -> str:
-    """A refused message can hold anything, including a terminal's control sequences."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+    return "\n".join(map(printable, lines))

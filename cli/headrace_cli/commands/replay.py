@@ -8,17 +8,19 @@ import typer
 
 from headrace.messages.envelope import EPOCH, now_ms, parse_time
 from headrace.resources.base import Mistake, duration_ms
-from headrace.runtime.worker import Installation
 from headrace.tasks import within
-from headrace_cli.console_client import ConsoleUrl, open_console
-from headrace_cli.options import DEFAULT_STATE, AsJson, BusAddress, State, stop_on_signals
+from headrace_cli.console_client import open_console
+from headrace_cli.options import AsJson, stop_on_signals
 from headrace_cli.output import Failure, counted, print_json
+from headrace_cli.target import Target, with_target
 
 _POLL_SECONDS = 0.2
 _LOG_EVERY_SECONDS = 2
 
 
+@with_target
 def replay(
+    target: Target,
     route: Annotated[str, typer.Argument(help="The Route, which runs as it is declared now.")],
     start: Annotated[
         str | None,
@@ -35,9 +37,6 @@ def replay(
         str | None, typer.Option(metavar="NAME", help="Send only to this one of its Destinations.")
     ] = None,
     as_json: AsJson = False,
-    console: ConsoleUrl = None,
-    state: State = DEFAULT_STATE,
-    bus: BusAddress = None,
 ) -> None:
     """Run a Route again over the bus's history, while live data flows."""
     request = {
@@ -46,7 +45,7 @@ def replay(
         "toMs": _time_ms(end, "--to"),
         "destination": destination,
     }
-    progress = asyncio.run(_follow(console, Installation(state, bus), request))
+    progress = asyncio.run(_follow(target, request))
     if as_json:
         print_json(progress)
     else:
@@ -69,9 +68,9 @@ def _time_ms(text: str | None, option: str) -> int | None:
         raise typer.BadParameter(remedy, param_hint=option) from None
 
 
-async def _follow(url: str | None, installation: Installation, request: object) -> Any:
+async def _follow(target: Target, request: object) -> Any:
     stopping = stop_on_signals()
-    async with open_console(url, installation) as console:
+    async with open_console(target) as console:
         progress = await console.call("POST", "replays", json=request)
         if progress["earliest"]:
             print(f"the bus reaches back to {progress['earliest']}", file=sys.stderr)

@@ -3,22 +3,17 @@ from rich.console import Console
 
 from headrace.planning.conditions import Condition, Status
 from headrace.reports.report import Activity
-from headrace.runtime.worker import Installation
-from headrace_cli.console_client import ConsoleUrl, ask
-from headrace_cli.options import DEFAULT_STATE, AsJson, BusAddress, RedisUrl, State
+from headrace_cli.console_client import ask
+from headrace_cli.options import AsJson
 from headrace_cli.output import print_json
 from headrace_cli.status_table import status_table
+from headrace_cli.target import Target, with_target
 
 
-def status(
-    as_json: AsJson = False,
-    console: ConsoleUrl = None,
-    state: State = DEFAULT_STATE,
-    bus: BusAddress = None,
-    redis: RedisUrl = None,
-) -> None:
+@with_target
+def status(target: Target, as_json: AsJson = False) -> None:
     """Show whether each resource is ready, its backlog, and the cause of any failure."""
-    answer = ask(console, Installation(state, bus, redis), "GET", "status")
+    answer = ask(target, "GET", "status")
     if as_json:
         print_json(answer)
         return
@@ -30,6 +25,7 @@ def status(
             each["runsOn"],
             each["lag"],
             msgspec.convert(each["activity"], Activity),
+            each.get("lagSeconds", 0),
         )
         for each in answer["resources"]
     ]

@@ -16,7 +16,8 @@ from headrace.replay.errors import CannotReplay
 from headrace.resources.kinds import DESTINATION, ROUTE
 
 _REPLAYED = streams.state(streams.DEAD_LETTERS)
-_SHOWN_BYTES = 16 * 1024
+_SHOWN_BYTES, _GLIMPSED_BYTES = 16 * 1024, 1024
+_RECENT_OFFSETS = 2000
 
 
 class Selection(msgspec.Struct, rename="camel", forbid_unknown_fields=True, frozen=True):
@@ -69,10 +70,23 @@ async def list_letters(bus: Bus, selection: Selection, limit: int, replayed: boo
         for letter, record in batch:
             if replayed or selection.ids or not letter.replayed:
                 shown = (record.value or b"")[: None if selection.ids else _SHOWN_BYTES]
-                letter.message = _legible(shown)
+                letter.message = legible(shown)
                 newest.append(letter)
                 total += 1
     return Listing(total, list(newest))
+
+
+async def recent_letters(bus: Bus, limit: int = _RECENT_OFFSETS) -> list[Letter]:
+    """As `list_letters`, but it reads only the stream's end, however long the stream is."""
+    (end,), newest = await bus.ends(streams.DEAD_LETTERS), deque[Letter](maxlen=limit)
+    if end:
+        marks = await streams.snapshot(bus, _REPLAYED)
+        async for batch in _selected(bus, Selection(), marks, end - _RECENT_OFFSETS):
+            for letter, record in batch:
+                if not letter.replayed:
+                    letter.message = legible((record.value or b"")[:_GLIMPSED_BYTES])
+                    newest.append(letter)
+    return list(newest)
 
 
 async def resend_letters(bus: Bus, plan: Plan, selection: Selection) -> Resent:
@@ -127,11 +141,12 @@ def _again(letter: Letter, record: Record, plan: Plan) -> Outgoing:
 
 
 async def _selected(
-    bus: Bus, selection: Selection, marks: dict[bytes, bytes]
+    bus: Bus, selection: Selection, marks: dict[bytes, bytes], earliest: int = 0
 ) -> AsyncIterator[list[tuple[Letter, Record]]]:
     """Up to the present end, so that a letter which fails again is not met again."""
     stream = streams.DEAD_LETTERS
     (start,), (end,) = await bus.beginnings(stream), await bus.ends(stream)
+    start = max(start, earliest)
     if selection.ids:
         start, end = max(start, min(selection.ids)), min(end, max(selection.ids) + 1)
     async with aclosing(await bus.reader(stream, {0: min(start, max(end, 0))})) as reader:
@@ -145,7 +160,7 @@ async def _selected(
 
 
 def _read(record: Record, marks: dict[bytes, bytes]) -> Letter:
-    headers = {name: _legible(value) for name, value in record.headers}
+    headers = {name: legible(value) for name, value in record.headers}
     recv_ms = headers.get(RECV_MS, "")
     return Letter(
         id=record.offset,
@@ -155,7 +170,7 @@ def _read(record: Record, marks: dict[bytes, bytes]) -> Letter:
         reason=headers.get("reason", ""),
         detail=headers.get("detail", ""),
         tenant=headers.get(TENANT, ""),
-        topic=_legible(record.key),
+        topic=legible(record.key),
         origin=headers.get(ORIGIN, ""),
         recv_ms=int(recv_ms) if recv_ms.isdecimal() else None,
         replayed=b"%d" % record.offset in marks,
@@ -163,5 +178,5 @@ def _read(record: Record, marks: dict[bytes, bytes]) -> Letter:
     )
 
 
-def _legible(raw: bytes | None) -> str:
+def legible(raw: bytes | None) -> str:
     return (raw or b"").decode(errors="backslashreplace")

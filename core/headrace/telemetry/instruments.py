@@ -33,8 +33,9 @@ def observe(
     provider = MeterProvider([reader], resource, shutdown_on_exit=False, views=views)
     meter = provider.get_meter("headrace")
     for metric in METRICS:
-        create = (
-            meter.create_observable_counter if metric.is_counter else meter.create_observable_gauge
-        )
-        create(metric.name, [partial(observations, metric)], metric.unit, metric.description)
+        arguments = metric.name, [partial(observations, metric)], metric.unit, metric.description
+        if metric.is_counter:
+            meter.create_observable_counter(*arguments)
+        else:
+            meter.create_observable_gauge(*arguments)
     return provider

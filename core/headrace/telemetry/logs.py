@@ -51,7 +51,7 @@ class Limiter:
         first = record.args[0] if isinstance(record.args, tuple) and record.args else ""
         kind, now = (record.pathname, record.lineno, str(first)[:200]), self._clock()
         with self._lock:
-            allowance = self._kinds[kind] = self._kinds.pop(kind, None) or _Allowance(now)
+            allowance = self._kinds[kind] = self._kinds.pop(kind, _Allowance(now))
             if len(self._kinds) > _REMEMBERED_KINDS:
                 del self._kinds[next(iter(self._kinds))]
             if now - allowance.since >= _PERIOD_SECONDS:

@@ -1,26 +1,20 @@
 """Where the console listens, and how commands on the same machine find it."""
 
 import fcntl
-import ipaddress
 import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from headrace.connectors.network import describe_os_error, host_and_port
+from headrace.connectors.network import host_and_port
 from headrace.errors import SetupError
+from headrace.runtime.web import bind, is_loopback
 
 TOKEN_VARIABLE = "HEADRACE_TOKEN"
+DEFAULT_PORT = 8080
 _FILE = "console.url"
 _SHORTEST_TOKEN = 16
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def token() -> str | None:
@@ -29,20 +23,13 @@ def token() -> str | None:
 
 def listen(address: str) -> socket.socket:
     """Raises `SetupError`."""
-    host, _, port = address.rpartition(":")
-    host = host.strip("[]")
-    if not host or not port.isdecimal() or int(port) >= 2**16:
-        raise SetupError(f"cannot listen on {address!r}: write HOST:PORT, such as 127.0.0.1:8080")
-    if not is_loopback(host) and len(token() or "") < _SHORTEST_TOKEN:
+    host = address.rpartition(":")[0].strip("[]")
+    if host and not is_loopback(host) and len(token() or "") < _SHORTEST_TOKEN:
         raise SetupError(
             f"other machines could reach the console on {address}: "
             f"set {TOKEN_VARIABLE} to a secret of at least {_SHORTEST_TOKEN} characters"
         )
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, int(port)), family=family)
-    except OSError as error:
-        raise SetupError(f"cannot listen on {address}: {describe_os_error(error)}") from None
+    return bind(address)
 
 
 def url_of(listener: socket.socket) -> str:

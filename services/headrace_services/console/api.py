@@ -1,34 +1,60 @@
-"""The console's routes. Every answer is JSON, and every failure is `{"error": cause}`."""
+"""The console's routes."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from importlib.resources import files
 from typing import Annotated, TypeVar
 
 import msgspec
 from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException as AnyHttpError
 
 from headrace.bus import streams
-from headrace.bus.protocol import Bus, BusError
-from headrace.messages.limits import MIB
-from headrace.messages.message import MAX_TIME_MS
-from headrace.planning.conditions import bus_activity, conditions
+from headrace.bus.protocol import Bus
+from headrace.bus.records import message_record
+from headrace.messages.decoding import check
+from headrace.messages.envelope import now_ms
+from headrace.messages.message import DEFAULT_TENANT, MAX_TIME_MS, Message
+from headrace.messages.refusal import Refused
+from headrace.messages.topics import filter_fault, topic_fault
+from headrace.planning.conditions import Status, bus_activity, conditions
 from headrace.planning.plan import Plan
-from headrace.replay.dead_letters import Selection, list_letters, resend_letters
-from headrace.replay.errors import CannotReplay
+from headrace.planning.verdicts import with_verdicts
+from headrace.replay.dead_letters import Selection, list_letters, recent_letters, resend_letters
 from headrace.replay.history import History
 from headrace.replay.route import Replay
-from headrace.reports.store import ReportStore, StoreError
-from headrace.resources.problems import Problem
+from headrace.reports.report import Report
+from headrace.reports.store import ReportStore
+from headrace.resources.problems import choose_from
+from headrace.runtime.plans import PlanFollower, latest_plan
+from headrace.telemetry.metrics import PROMETHEUS_TEXT, measurements
+from headrace_services.console import control, reading
+from headrace_services.console.answers import (
+    FAILURES,
+    HEADERS,
+    as_response,
+    body_of,
+    failure_response,
+)
+from headrace_services.console.explain import explain
+from headrace_services.console.graph import Graph
 from headrace_services.console.guard import denial
 from headrace_services.console.replays import Replays
+from headrace_services.console.watch import Watch, reports_if_any
 
 T = TypeVar("T")
 TimeMs = Annotated[int, msgspec.Meta(ge=0, le=MAX_TIME_MS)]
 
-_MAX_BODY_BYTES = 10 * MIB
-_STATUSES = {CannotReplay: 409, BusError: 503, StoreError: 503}
+_PAGE = {
+    "/": ("index.html", "text/html"),
+    "/page/console.css": ("console.css", "text/css"),
+    "/page/icon.svg": ("icon.svg", "image/svg+xml"),
+    **{
+        f"/page/{name}.js": (f"{name}.js", "text/javascript")
+        for name in ("main", "common", "graph", "plot", "values")
+    },
+}
+_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+_SHOWN_LETTERS = 20
 
 
 class ReplayRequest(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
@@ -38,33 +64,53 @@ class ReplayRequest(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
     destination: str | None = None
 
 
+class Published(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
+    topic: str
+    message: msgspec.Raw
+    recv_ms: TimeMs | None = None
+    tenant: Annotated[str, msgspec.Meta(min_length=1, max_length=253)] = DEFAULT_TENANT
+
+
 class Console:
-    def __init__(
-        self, bus: Bus, reports: ReportStore, problems: Callable[[], Sequence[Problem]] = tuple
-    ) -> None:
-        """`problems` gives the edits that planning has refused, where this process knows them."""
-        self._bus, self._reports, self._problems = bus, reports, problems
-        self._replays, self._resending = Replays(), asyncio.Lock()
+    def __init__(self, bus: Bus, reports: ReportStore, watch: Watch | None = None) -> None:
+        """Without a running `watch` it has no latest values, and reads the plan for each call."""
+        self._bus, self._reports = bus, reports
+        self._watch = watch or Watch(bus, reports, PlanFollower(bus))
+        self._replays, self._graph = Replays(), Graph(Plan())
+        self._resending, self._explaining = asyncio.Lock(), asyncio.Semaphore(2)
 
     def app(self, token: str | None) -> FastAPI:
         api = APIRouter(prefix="/api")
         api.get("/status")(self._status)
+        api.get("/graph")(self._edges)
+        api.get("/latest")(self._latest)
+        api.get("/tap")(self._tap)
+        api.get("/explain")(self._explain)
+        api.post("/publish")(self._publish)
+        api.post("/control/{verb}")(self._control)
         api.get("/dead-letters")(self._dead_letters)
+        api.get("/dead-letters/recent")(self._recent_letters)
         api.post("/dead-letters/replay")(self._resend)
         api.post("/replays")(self._start_replay)
         api.get("/replays/{replay_id}")(self._replay)
         api.delete("/replays/{replay_id}")(self._cancel_replay)
         app = FastAPI(openapi_url=None)
         app.include_router(api)
-        for kind in (*_STATUSES, AnyHttpError, RequestValidationError):
-            app.add_exception_handler(kind, _explain)
+        app.get("/metrics")(self._metrics)
+        for kind in FAILURES:
+            app.add_exception_handler(kind, failure_response)
 
         @app.middleware("http")
         async def guard(request: Request, go_on: Callable[[Request], Awaitable[T]]) -> Response | T:
             if request.scope["path"] == "/healthz":
-                return _json({"ok": True})
+                return as_response({"ok": True})
+            # The page's own files hold no data, and it is the page that asks for the token.
+            if request.method == "GET" and (part := _PAGE.get(request.scope["path"])):
+                content = (files(__package__) / "page" / part[0]).read_bytes()
+                headers = HEADERS | {"Content-Security-Policy": _POLICY}
+                return Response(content, headers=headers, media_type=part[1])
             if denied := denial(request.headers, token):
-                return _json({"error": denied.cause}, denied.status)
+                return as_response({"error": denied.cause}, denied.status)
             return await go_on(request)
 
         return app
@@ -81,11 +127,86 @@ class Console:
                 "conditions": [condition._asdict() for condition in each.conditions],
                 "runsOn": each.runs_on,
                 "lag": each.lag,
+                "lagSeconds": each.lag_seconds,
                 "activity": each.activity,
             }
-            for each in conditions(await self._plan(), reports, self._problems())
+            for each in _statuses(await self._followed_plan(), reports)
         ]
-        return _json({"resources": resources, "bus": bus_activity(reports)})
+        return as_response({"resources": resources, "bus": bus_activity(reports)})
+
+    async def _metrics(self) -> Response:
+        from headrace.telemetry.prometheus import exposition
+
+        text = await asyncio.to_thread(exposition, measurements(await self._reports.all()))
+        return Response(text, headers=HEADERS, media_type=PROMETHEUS_TEXT)
+
+    async def _edges(self) -> Response:
+        plan = await self._followed_plan()
+        if self._graph.version != plan.version:
+            self._graph = Graph(plan)
+        return as_response({"edges": self._graph.edges(self._watch.latest.keys())})
+
+    async def _latest(
+        self,
+        search: Annotated[str, Query(max_length=1000)] = "",
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    ) -> Response:
+        return as_response(self._watch.latest.search(search, limit))
+
+    async def _tap(
+        self,
+        topic_filter: Annotated[str, Query(alias="filter")],
+        tenant: str | None = None,
+        destination: str | None = None,
+        cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}(\.[0-9]{1,18})*$")] = None,
+        back: Annotated[int, Query(ge=0, le=1_000_000)] = 0,
+        wait: Annotated[float, Query(ge=0, le=30)] = 2,
+    ) -> Response:
+        if fault := filter_fault(topic_filter):
+            raise HTTPException(400, f"{topic_filter!r} is no topic filter: {fault}")
+        stream = streams.BUS if destination is None else await self._stream_of(destination)
+        if cursor is None:
+            positions = await reading.near_end(self._bus, stream, back)
+        else:
+            positions = dict(enumerate(map(int, cursor.split("."))))
+            if len(positions) != await self._bus.partitions(stream):
+                raise HTTPException(400, "cursor: it is not from this stream")
+        tapped = await reading.tap(self._bus, stream, topic_filter, tenant, positions, wait)
+        return as_response(tapped)
+
+    async def _stream_of(self, destination: str) -> str:
+        if destination not in (known := (await self._followed_plan()).destinations):
+            remedy = choose_from(destination, known) if known else "none is running"
+            raise HTTPException(404, f"there is no Destination {destination!r}: {remedy}")
+        return streams.destination(destination)
+
+    async def _explain(self, topic: str, tenant: str | None = None) -> Response:
+        if fault := topic_fault(topic):
+            raise HTTPException(400, f"explain takes one topic: {fault}")
+        async with self._explaining:
+            plan, known = await latest_plan(self._bus), self._watch.latest
+            statuses = _statuses(plan, await reports_if_any(self._reports))
+            return as_response(await explain(self._bus, plan, statuses, known, topic, tenant))
+
+    async def _publish(self, request: Request) -> Response:
+        """All are checked before any is sent."""
+        records = []
+        for number, each in enumerate(await body_of(request, list[Published]), 1):
+            recv_ms = now_ms() if each.recv_ms is None else each.recv_ms
+            message = Message(each.topic, each.tenant, recv_ms, bytes(each.message))
+            try:
+                if fault := topic_fault(each.topic):
+                    raise Refused(fault)
+                check(message.payload)
+            except Refused as refusal:
+                raise HTTPException(400, f"message {number}: {refusal}") from None
+            records.append(message_record(streams.BUS, message, ""))
+        await self._bus.publish(records)
+        return as_response({"published": len(records)})
+
+    async def _control(self, verb: str, request: Request) -> Response:
+        wanted = await body_of(request, control.Request)
+        return as_response(await self._watch.control.call(verb, wanted.route))
 
     async def _dead_letters(
         self,
@@ -96,58 +217,38 @@ class Console:
         replayed: bool = False,
     ) -> Response:
         selection = Selection(frozenset(ids or ()), refused_by, reason)
-        return _json(await list_letters(self._bus, selection, limit, replayed))
+        return as_response(await list_letters(self._bus, selection, limit, replayed))
+
+    async def _recent_letters(self) -> Response:
+        return as_response({"letters": await recent_letters(self._bus, _SHOWN_LETTERS)})
 
     async def _resend(self, request: Request) -> Response:
-        selection = await _body(request, Selection)
+        selection = await body_of(request, Selection)
         async with self._resending:
-            return _json(await resend_letters(self._bus, await self._plan(), selection))
+            plan = await latest_plan(self._bus)
+            return as_response(await resend_letters(self._bus, plan, selection))
 
     async def _start_replay(self, request: Request) -> Response:
-        wanted = await _body(request, ReplayRequest)
+        wanted = await body_of(request, ReplayRequest)
         history, span = await History.of(self._bus), (wanted.from_ms, wanted.to_ms)
-        replay = Replay(history, await self._plan(), wanted.route, span, wanted.destination)
-        return _json(self._replays.start(replay), 202)
+        plan = await latest_plan(self._bus)
+        replay = Replay(history, plan, wanted.route, span, wanted.destination)
+        return as_response(self._replays.start(replay), 202)
 
     async def _replay(self, replay_id: str) -> Response:
         if replay_id not in self._replays.known:
             raise HTTPException(404, "this console knows no such replay; it may have restarted")
-        return _json(self._replays.known[replay_id])
+        return as_response(self._replays.known[replay_id])
 
     async def _cancel_replay(self, replay_id: str) -> Response:
         await self._replays.cancel(replay_id)
         return await self._replay(replay_id)
 
-    async def _plan(self) -> Plan:
-        stored = await streams.snapshot(self._bus, streams.PLAN)
-        return Plan.from_bytes(stored[max(stored, key=int)]) if stored else Plan()
+    async def _followed_plan(self) -> Plan:
+        """For what is asked again and again, and can be a moment old."""
+        plans = self._watch.plans
+        return plans.latest if plans.latest.version else await latest_plan(self._bus)
 
 
-def _json(value: object, status: int = 200) -> Response:
-    headers = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-    return Response(msgspec.json.encode(value), status, headers, "application/json")
-
-
-async def _body(request: Request, shape: type[T]) -> T:
-    # A form cannot send this type, and a script on another site must first ask for leave.
-    if request.headers.get("content-type", "").partition(";")[0].strip() != "application/json":
-        raise HTTPException(415, "send the body as application/json")
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _MAX_BODY_BYTES:
-            raise HTTPException(413, "the body is over the limit of 10 MiB")
-    try:
-        return msgspec.json.decode(body, type=shape)
-    except (msgspec.DecodeError, ValueError) as error:
-        raise HTTPException(400, f"the body is not valid: {error}") from None
-
-
-async def _explain(_: Request, error: Exception) -> Response:
-    if isinstance(error, AnyHttpError):
-        return _json({"error": error.detail}, error.status_code)
-    if isinstance(error, RequestValidationError):
-        causes = [f"{each['loc'][1]}: {each['msg']}" for each in error.errors()]
-        return _json({"error": "; ".join(causes)}, 400)
-    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-    return _json({"error": str(error)}, status)
+def _statuses(plan: Plan, reports: Sequence[Report]) -> list[Status]:
+    return with_verdicts(conditions(plan, reports), reports)

@@ -4,7 +4,8 @@ import secrets
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from headrace_services.console.address import TOKEN_VARIABLE, is_loopback
+from headrace.runtime.web import is_loopback
+from headrace_services.console.address import TOKEN_VARIABLE
 
 
 class Denial(NamedTuple):

@@ -9,27 +9,37 @@ from contextlib import aclosing, asynccontextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
-from headrace.bus.protocol import Bus
+from headrace.bus import streams
+from headrace.bus.protocol import Bus, BusError
 from headrace.errors import SetupError
+from headrace.planning.conditions import conditions
+from headrace.planning.verdicts import verdicts
+from headrace.reports.reporter import Reporter
 from headrace.reports.store import ReportStore
 from headrace.resources.problems import Problem
+from headrace.runtime.plans import PlanFollower
+from headrace.runtime.web import answer
 from headrace.runtime.worker import Worker
-from headrace_services.console.address import announced, listen, token, url_of
+from headrace.tasks import background
+from headrace_services.console.address import DEFAULT_PORT, announced, listen, token, url_of
+from headrace_services.console.watch import Watch, reports_if_any
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_ADDRESS = "127.0.0.1:8080"
-_PARTING_SECONDS = 2
+_VERDICT_SECONDS = 1.0
 
 
 async def serve(worker: Worker) -> bool:
-    installation = worker.installation
-    with listen(os.environ.get("HEADRACE_LISTEN") or _DEFAULT_ADDRESS) as listener:
+    installation, watch = worker.installation, Watch(worker.bus, worker.reports, worker.plans)
+    with listen(os.environ.get("HEADRACE_LISTEN") or f"127.0.0.1:{DEFAULT_PORT}") as listener:
         # Commands find a Kafka installation by its address, and a pod has no state folder.
         is_local = not installation.bus_address
         with announced(installation.state, url_of(listener)) if is_local else nullcontext():
             log.info("the console is at %s", url_of(listener))
-            await _answer(listener, worker.bus, worker.reports, tuple, worker.stopping)
+            api = await asyncio.to_thread(load_api)
+            console = api.Console(worker.bus, worker.reports, watch)
+            async with background(watch.run()), aclosing(console):
+                await answer(console.app(token()), listener, worker.stopping)
     return True
 
 
@@ -41,27 +51,34 @@ async def on_demand(
     problems: Callable[[], Sequence[Problem]],
     wrap: Callable[[Any], Any] = lambda app: app,
 ) -> AsyncIterator[None]:
-    """The web framework takes a second to load, so it waits for the first caller."""
+    """The web framework takes a second to load, so it waits for the first caller.
+
+    `problems` gives the edits that planning has refused. `wrap` may answer other paths first.
+    """
     loop, awake, stopping = asyncio.get_running_loop(), asyncio.Event(), asyncio.Event()
+    watch = Watch(bus, reports, PlanFollower(bus))
 
     async def wait_and_answer() -> None:
         await awake.wait()
         loop.remove_reader(listener)
         if not stopping.is_set():
             try:
-                await _answer(listener, bus, reports, problems, stopping, wrap)
+                api = await asyncio.to_thread(load_api)
+                async with aclosing(api.Console(bus, reports, watch)) as console:
+                    await answer(wrap(console.app(token())), listener, stopping)
             except SetupError as error:
                 log.error("%s", error)
                 listener.close()
 
     loop.add_reader(listener, awake.set)
     task = asyncio.create_task(wait_and_answer())
-    try:
-        yield
-    finally:
-        stopping.set()
-        awake.set()
-        await task
+    async with background(_follow(bus, watch.plans), watch.run(), _judge(watch, reports, problems)):
+        try:
+            yield
+        finally:
+            stopping.set()
+            awake.set()
+            await task
 
 
 def load_api() -> Any:
@@ -72,31 +89,25 @@ def load_api() -> Any:
         raise SetupError(f"the console needs {error.name}: install headrace[console]") from error
 
 
-async def _answer(
-    listener: socket.socket,
-    bus: Bus,
-    reports: ReportStore,
-    problems: Callable[[], Sequence[Problem]],
-    stopping: asyncio.Event,
-    wrap: Callable[[Any], Any] = lambda app: app,
-) -> None:
-    api = await asyncio.to_thread(load_api)
-    import uvicorn
-
-    async with aclosing(api.Console(bus, reports, problems)) as console:
-        config = uvicorn.Config(
-            wrap(console.app(token())),
-            lifespan="off",
-            log_config=None,
-            proxy_headers=False,
-            timeout_graceful_shutdown=_PARTING_SECONDS,
-        )
-        server = uvicorn.Server(config)
-        # Signals belong to the process, which has more to stop than this.
-        server.capture_signals = nullcontext  # type: ignore[method-assign,assignment]
-        asked = asyncio.create_task(stopping.wait())
-        asked.add_done_callback(lambda _: setattr(server, "should_exit", True))
+async def _follow(bus: Bus, plans: PlanFollower) -> None:
+    """A first run has yet to make the streams, which is nothing to warn of."""
+    while True:
         try:
-            await server.serve([listener])
-        finally:
-            asked.cancel()
+            await bus.partitions(streams.PLAN)
+        except BusError:
+            await asyncio.sleep(0.2)
+        else:
+            await plans.run()
+
+
+async def _judge(
+    watch: Watch, store: ReportStore, problems: Callable[[], Sequence[Problem]]
+) -> None:
+    reporter = Reporter(store)
+    while not watch.plans.latest.version:
+        await watch.plans.changed()
+    while True:
+        plan, reports = watch.plans.latest, await reports_if_any(store)
+        reporter.offer(verdicts(plan, reports, conditions(plan, reports, problems())))
+        await reporter.send()
+        await asyncio.sleep(_VERDICT_SECONDS)

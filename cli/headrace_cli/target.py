@@ -1,0 +1,87 @@
+"""Which installation a command is about, and the options that say so."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from headrace.runtime.worker import Installation
+from headrace_cli.options import DEFAULT_STATE, BusAddress, RedisUrl, State
+
+Namespace = Annotated[
+    str | None,
+    typer.Option("--namespace", "-n", metavar="NAME", help="Ask the release in this namespace."),
+]
+KubeContext = Annotated[
+    str | None, typer.Option("--context", metavar="NAME", help="Of this kubeconfig context.")
+]
+
+
+def is_kubectl_plugin() -> bool:
+    return Path(sys.argv[0]).stem == "kubectl-headrace"
+
+
+@dataclass(frozen=True)
+class Target:
+    console: Annotated[
+        str | None,
+        typer.Option(
+            envvar="HEADRACE_CONSOLE",
+            metavar="URL",
+            help="The console to ask. Defaults to that of the run in the state folder.",
+        ),
+    ] = None
+    state: State = DEFAULT_STATE
+    bus: BusAddress = None
+    redis: RedisUrl = None
+    namespace: Namespace = None
+    context: KubeContext = None
+    kubeconfig: Annotated[
+        str | None, typer.Option(metavar="FILE", help="In place of kubectl's usual file.")
+    ] = None
+
+    @property
+    def installation(self) -> Installation:
+        return Installation(self.state, self.bus, self.redis)
+
+    @property
+    def kubectl_options(self) -> list[str]:
+        given = {name: getattr(self, name) for name in ("namespace", "context", "kubeconfig")}
+        return [f"--{name}={value}" for name, value in given.items() if value]
+
+    @property
+    def is_in_cluster(self) -> bool:
+        return bool(self.kubectl_options) or (is_kubectl_plugin() and not self.console)
+
+    def command(self, *words: str) -> list[str]:
+        """Another command about the same installation. An address may hold a password."""
+        if self.is_in_cluster:
+            program = ["kubectl", "headrace"] if is_kubectl_plugin() else ["headrace"]
+            return [*program, *words, *self.kubectl_options]
+        state = None if self.state == DEFAULT_STATE else str(self.state)
+        given = {"console": self.console} if self.console else {"bus": self.bus, "state": state}
+        options = [f"--{name}={each}" for name, each in given.items() if each and "@" not in each]
+        return ["headrace", *words, *options]
+
+
+def with_target(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of `Target`, in place of its parameter `target`."""
+
+    @wraps(command)
+    def gathering(**arguments: Any) -> None:
+        target = Target(**{each.name: arguments.pop(each.name) for each in fields(Target)})
+        command(target=target, **arguments)
+
+    own = inspect.signature(command).parameters
+    parameters = [
+        *(each for name, each in own.items() if name != "target"),
+        *inspect.signature(Target).parameters.values(),
+    ]
+    gathering.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {each.name: each.annotation for each in parameters}
+    return gathering

@@ -1,0 +1,178 @@
+"""The control verbs. Those that change things are plans, so every replica meets them in its log."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from headrace.bus.protocol import Bus
+from headrace.engine.results import Count
+from headrace.messages.envelope import from_ms, iso_time, now_ms
+from headrace.messages.values import Json
+from headrace.planning.chains import levels
+from headrace.planning.conditions import conditions
+from headrace.planning.plan import Pause, Plan
+from headrace.reports.report import PUBLISHED, UNSENT, Report
+from headrace.reports.store import ReportStore, StoreError
+from headrace.resources.kinds import ROUTE
+from headrace.resources.problems import choose_from
+from headrace.runtime.plans import PlanWriter, latest_plan, passed_by_all
+from headrace.telemetry.secrets import shown
+
+VERBS = ("get-stats", "flush", "pause", "resume", "ping", "get-configuration")
+_CONFIRM_SECONDS, _FLUSH_SECONDS = 10, 30
+
+
+class ControlError(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Request(msgspec.Struct, forbid_unknown_fields=True):
+    """A misspelt key must not pause every Route."""
+
+    route: str | None = None
+
+
+class Control:
+    def __init__(self, bus: Bus, reports: ReportStore) -> None:
+        self._bus, self._reports = bus, reports
+        self._began, self._changing = time.monotonic(), asyncio.Lock()
+
+    async def call(self, verb: str, route: str | None) -> Json:
+        """Raises `ControlError`, `BusError` or `StoreError`."""
+        whole: dict[str, Callable[[], Awaitable[Json]]] = {
+            "flush": self._flush,
+            "ping": self._ping,
+            "get-configuration": self._configuration,
+        }
+        if verb not in VERBS:
+            remedy = choose_from(verb, VERBS)
+            raise ControlError("UNKNOWN_VERB", f"there is no verb {verb!r}: {remedy}")
+        if verb in whole:
+            if route is not None:
+                raise ControlError("BAD_REQUEST", f"{verb} is for all Routes: name none")
+            return await whole[verb]()
+        each = {"get-stats": self._stats, "pause": self._pause, "resume": self._resume}
+        return await each[verb](route)
+
+    def state(self, status: str = "RUNNING") -> Json:
+        return {"status": status, "uptimeSecs": int(time.monotonic() - self._began)}
+
+    async def _ping(self) -> Json:
+        return self.state()
+
+    async def _configuration(self) -> Json:
+        return configuration(await latest_plan(self._bus))
+
+    async def _stats(self, route: str | None) -> Json:
+        plan = await latest_plan(self._bus)
+        names = _chosen(plan, route)
+        return {
+            "routes": [
+                {"id": each.name, **statistics(each.activity.counts)}
+                | {"queueDepth": each.lag, "paused": each.name in plan.paused}
+                for each in conditions(plan, await self._reports.all())
+                if each.kind == ROUTE and each.name in names
+            ]
+        }
+
+    async def _flush(self) -> Json:
+        flushed = 0
+        async with self._changing:
+            # What one Route emits can open windows in the Routes that take from it.
+            for _ in levels(await latest_plan(self._bus)):
+                plan = await PlanWriter(self._bus).update(_flushing)
+                if not (reports := await self._confirmed(plan, _FLUSH_SECONDS)):
+                    raise ControlError(
+                        "NOT_CONFIRMED",
+                        "not every worker has reported the flush yet. It is in the log, "
+                        "and each will do it on getting there",
+                    )
+                flushed += sum(e.flushed[1] for e in reports if e.flushed[0] == plan.version)
+        return {"flushed": flushed}
+
+    async def _pause(self, route: str | None) -> Json:
+        def pausing(latest: Plan) -> Plan:
+            pause = Pause.model_validate({"since": latest.version + 1, "timeMs": now_ms()})
+            paused = dict.fromkeys(_chosen(latest, route), pause) | latest.paused
+            return latest if paused == latest.paused else latest.successor(paused=paused)
+
+        async with self._changing:
+            plan = await PlanWriter(self._bus).update(pausing)
+            await self._confirmed(plan, _CONFIRM_SECONDS)
+        return {"paused": _chosen(plan, route)}
+
+    async def _resume(self, route: str | None) -> Json:
+        ended: dict[str, Pause] = {}
+
+        def resuming(latest: Plan) -> Plan:
+            nonlocal ended
+            names = _chosen(latest, route)
+            ended = {name: pause for name, pause in latest.paused.items() if name in names}
+            rest = {name: pause for name, pause in latest.paused.items() if name not in ended}
+            return latest.successor(paused=rest) if ended else latest
+
+        async with self._changing:
+            plan = await PlanWriter(self._bus).update(resuming)
+            resumed_ms = now_ms()
+            reports = await self._confirmed(plan, _CONFIRM_SECONDS) if ended else []
+        gaps = [
+            {"route": name, "exact": bool(reports)}
+            | {"from": iso_time(from_ms(span[0])), "to": iso_time(from_ms(span[1] + 1))}
+            for name, pause in ended.items()
+            if (span := _skipped(name, pause, reports) if reports else (pause.time_ms, resumed_ms))
+        ]
+        return {"resumed": _chosen(plan, route), "gaps": gaps}
+
+    async def _confirmed(self, plan: Plan, seconds: float) -> list[Report]:
+        """The reports once every shard has passed the plan, or none if that is not heard."""
+        deadline = time.monotonic() + seconds
+        with suppress(StoreError):
+            while (reports := await self._reports.all()) and time.monotonic() < deadline:
+                if passed_by_all(reports) >= plan.version:
+                    return reports
+                await asyncio.sleep(0.1)
+        return []
+
+
+def statistics(counts: dict[str, int]) -> dict[str, int]:
+    """A Route's counts under edgecommons' names, where `out` is what went to the bus or to MQTT."""
+    return {
+        "in": counts.get(Count.IN, 0),
+        "out": counts.get(PUBLISHED, 0),
+        "dropped": counts.get(Count.LOST, 0),
+        "streamAppends": counts.get(Count.OUT, 0) - counts.get(PUBLISHED, 0),
+        "publishFailures": counts.get(UNSENT, 0),
+        "skipped": counts.get(Count.SKIPPED, 0),
+    }
+
+
+def configuration(plan: Plan) -> Json:
+    config: dict[str, Json] = {"version": plan.version}
+    for kind, name, accepted in plan.resources():
+        config.setdefault(f"{kind.lower()}s", {})[name] = shown(accepted.spec)
+    return {"config": config}
+
+
+def _flushing(latest: Plan) -> Plan:
+    if not latest.version:
+        raise ControlError("NOT_RUNNING", "no plan has been published yet")
+    return latest.successor(flush=True)
+
+
+def _chosen(plan: Plan, route: str | None) -> list[str]:
+    if route is None:
+        return list(plan.routes)
+    if (name := route.removeprefix(f"{ROUTE}/")) in plan.routes:
+        return [name]
+    remedy = choose_from(name, plan.routes) if plan.routes else "none is running"
+    raise ControlError("UNKNOWN_ROUTE", f"there is no Route {name!r}: {remedy}")
+
+
+def _skipped(route: str, pause: Pause, reports: Sequence[Report]) -> tuple[int, int] | None:
+    rows = [row for each in reports if (row := each.skipped.get(route)) and row[0] == pause.since]
+    return (min(row[1] for row in rows), max(row[2] for row in rows)) if rows else None

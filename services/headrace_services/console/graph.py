@@ -1,0 +1,45 @@
+"""Which resource feeds which. The plan says it for Routes, and the bus for whoever feeds them."""
+
+from collections.abc import Iterable, Iterator
+
+from headrace.engine.results import BUS
+from headrace.messages.topics import FilterTree
+from headrace.planning.plan import Plan
+from headrace.replay.dead_letters import legible
+from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, SUBSCRIPTION, subject
+from headrace_services.console.latest import Key
+
+
+class Graph:
+    """Each topic is matched once for each plan, as there can be very many."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.version, self._plan = plan.version, plan
+        self._edges = set(_declared(plan))
+        self._seen: set[Key] = set()
+        self._filters: FilterTree[str] = FilterTree()
+        for name, accepted in plan.routes.items():
+            for each in accepted.spec.all_inputs:
+                for topic_filter in () if each.route else each.subscribe:
+                    self._filters.add(topic_filter, name)
+
+    def edges(self, keys: Iterable[Key]) -> list[tuple[str, str]]:
+        """`BUS` stands for producers that are no resource."""
+        seen, self._seen = self._seen, set(keys)
+        for key in self._seen - seen:
+            topic, tenant, origin = map(legible, key)
+            if not origin or origin.partition("/")[0] in (SOURCE, SUBSCRIPTION):
+                for name in self._filters.match(topic):
+                    if self._plan.routes[name].spec.tenant in (None, tenant):
+                        self._edges.add((origin or BUS, subject(ROUTE, name)))
+        return sorted(self._edges)
+
+
+def _declared(plan: Plan) -> Iterator[tuple[str, str]]:
+    for name, accepted in plan.routes.items():
+        for each in accepted.spec.all_inputs:
+            if each.route:
+                yield subject(ROUTE, each.route), subject(ROUTE, name)
+        for output in accepted.spec.outputs:
+            if output.destination:
+                yield subject(ROUTE, name), subject(DESTINATION, output.destination)

@@ -1,0 +1,104 @@
+"""The latest record of each topic on the bus."""
+
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from heapq import nsmallest
+
+import msgspec
+
+from headrace.bus.protocol import Record
+from headrace.bus.records import CONTROL_KEY, ORIGIN, TENANT
+from headrace.messages.decoding import decode, is_envelope
+from headrace.messages.envelope import now_ms
+from headrace.messages.limits import MIB
+from headrace.messages.message import DEFAULT_TENANT
+from headrace.messages.refusal import Refused
+from headrace.messages.topics import CONTROL_ORIGIN
+from headrace.messages.values import member
+from headrace.replay.dead_letters import legible
+
+Key = tuple[bytes, bytes, bytes]
+"""A topic, its tenant and its origin: a Route may publish on the topic that it read."""
+
+_MAX_BYTES = 128 * MIB
+_OVERHEAD_BYTES = 500
+_SHOWN_CHARACTERS = 200
+_DEFAULT_TENANT, _CONTROL_ORIGIN = DEFAULT_TENANT.encode(), CONTROL_ORIGIN.encode()
+
+
+class Value(msgspec.Struct, rename="camel"):
+    topic: str
+    tenant: str
+    origin: str
+    log_ms: int
+    name: str
+    value: str
+    """The last sample's, or else the whole body, as JSON text that may be cut short."""
+    quality: str
+
+
+class Values(msgspec.Struct, rename="camel"):
+    total: int
+    values: list[Value]
+    now_ms: int = msgspec.field(default_factory=now_ms)
+    """So that ages do not depend on the caller's clock."""
+
+
+class Latest:
+    """When it is full, the topics that have been quiet longest make room."""
+
+    def __init__(self, max_bytes: int = _MAX_BYTES) -> None:
+        self._entries: OrderedDict[Key, tuple[int, bytes]] = OrderedDict()
+        self._room = max_bytes
+
+    def take(self, records: Iterable[Record]) -> None:
+        newest: dict[Key, Record] = {}
+        for record in records:
+            headers = dict(record.headers)
+            tenant, origin = headers.get(TENANT) or _DEFAULT_TENANT, headers.get(ORIGIN) or b""
+            newest[record.key or b"", tenant, origin] = record
+        for key, record in newest.items():
+            if key[0] != CONTROL_KEY and key[2] != _CONTROL_ORIGIN:
+                self._forget(key)
+                self._entries[key] = entry = record.timestamp, bytes(record.value or b"")
+                self._room -= _size(key, entry)
+        while self._room < 0:
+            self._forget(next(iter(self._entries)))
+
+    def keys(self) -> list[Key]:
+        return list(self._entries)
+
+    def of_topic(self, topic: bytes) -> Iterator[tuple[Key, int, bytes]]:
+        return ((key, *entry) for key, entry in self._entries.items() if key[0] == topic)
+
+    def search(self, words: str, limit: int) -> Values:
+        """Each word must be somewhere in the topic, the tenant or the origin, in any case."""
+        found = self.keys()
+        for word in words.casefold().split():
+            found = [key for key in found if word in legible(b" ".join(key)).casefold()]
+        return Values(len(found), [_value(k, *self._entries[k]) for k in nsmallest(limit, found)])
+
+    def _forget(self, key: Key) -> None:
+        if entry := self._entries.pop(key, None):
+            self._room += _size(key, entry)
+
+
+def _size(key: Key, entry: tuple[int, bytes]) -> int:
+    return _OVERHEAD_BYTES + sum(map(len, key)) + len(entry[1])
+
+
+def _value(key: Key, log_ms: int, payload: bytes) -> Value:
+    topic, tenant, origin = map(legible, key)
+    try:
+        whole = decode(payload)
+    except Refused:
+        return Value(topic, tenant, origin, log_ms, "", "not JSON", "BAD")
+    body = whole["body"] if is_envelope(whole) else whole
+    samples = member(body, "samples")
+    sample = samples[-1] if type(samples) is list and samples else None
+    value = msgspec.json.encode(body if sample is None else member(sample, "value")).decode()
+    name, quality = (
+        each[:_SHOWN_CHARACTERS] if type(each) is str else ""
+        for each in (member(member(body, "signal"), "name"), member(sample, "quality"))
+    )
+    return Value(topic, tenant, origin, log_ms, name, value[:_SHOWN_CHARACTERS], quality)

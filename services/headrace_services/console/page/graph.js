@@ -1,0 +1,130 @@
+// Sources, Routes and Destinations as columns of cards, with a line for each flow.
+
+import { byId, counted, duration, element, shape, update, whole } from "./common.js";
+
+const BUS = "Bus";
+const ON_PURPOSE = ["Paused", "Disabled", "Starting", "Applying"];
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+const idOf = (resource) => (resource.kind === BUS ? BUS : `${resource.kind}/${resource.name}`);
+const rateOf = (resource, what) => resource.activity.rates?.[what] ?? 0;
+
+function healthOf({ conditions: [ready] }) {
+  if (ready.status === "True") return "good";
+  return ready.status === "Unknown" || ON_PURPOSE.includes(ready.reason) ? "unsure" : "bad";
+}
+
+export function showGraph({ resources, bus }, edges) {
+  const hasProducers = edges.some(([from]) => from === BUS) || bus.counts;
+  const ready = { status: "True", reason: "" };
+  const producers = { kind: BUS, name: "other producers", conditions: [ready], activity: bus };
+  const nodes = hasProducers ? [...resources, producers] : resources;
+  update(byId("columns"), columnsOf(nodes, edges).map(column));
+  drawEdges(nodes, edges);
+  update(byId("problems"), nodes.flatMap(problemsOf));
+  const unready = resources.filter((each) => healthOf(each) !== "good");
+  const worst = unready.some((each) => healthOf(each) === "bad") ? "bad" : "unsure";
+  const total = counted(resources.length, "resource");
+  byId("summary").className = `pill ${unready.length || !resources.length ? worst : "good"}`;
+  byId("summary").textContent = unready.length
+    ? `${unready.length} of ${total} not ready`
+    : `${total} ready`;
+}
+
+function columnsOf(nodes, edges) {
+  const feeders = Map.groupBy(edges, ([, to]) => to);
+  const depths = new Map();
+  const depthOf = (id) => {
+    const routes = (feeders.get(id) ?? []).filter(([from]) => from.startsWith("Route/"));
+    if (!depths.has(id)) depths.set(id, Math.max(0, ...routes.map(([from]) => depthOf(from) + 1)));
+    return depths.get(id);
+  };
+  const routes = nodes.filter((each) => each.kind === "Route");
+  const levels = [...Map.groupBy(routes, (each) => depthOf(idOf(each)))].sort(([a], [b]) => a - b);
+  const columns = [
+    ["Sources", nodes.filter((each) => !["Route", "Destination"].includes(each.kind))],
+    ...levels.map(([depth, members]) => [depth ? "Chained routes" : "Routes", members]),
+    ["Destinations", nodes.filter((each) => each.kind === "Destination")],
+  ];
+  // Each card goes level with those that feed it, so that few lines cross.
+  const heights = new Map();
+  for (const [, members] of columns) {
+    const pull = (node) => {
+      const known = (feeders.get(idOf(node)) ?? []).map(([from]) => heights.get(from) ?? 0);
+      return known.length ? known.reduce((sum, each) => sum + each) / known.length : 1;
+    };
+    members.sort((a, b) => pull(a) - pull(b));
+    members.forEach((each, index) => heights.set(idOf(each), (index + 0.5) / members.length));
+  }
+  return columns;
+}
+
+function column([title, members]) {
+  const cards = element("div", { class: "cards" }, ...members.map(card));
+  return element("div", { class: "column" }, element("h3", {}, title), cards);
+}
+
+function card(resource) {
+  const { kind, name, runsOn, conditions: [ready] } = resource;
+  const rate = (what) => compact.format(rateOf(resource, what));
+  const flow = { Route: `${rate("in")} → ${rate("out")}`, [BUS]: "" }[kind] ?? rate("out");
+  return element(
+    "article",
+    { class: `card ${kind === BUS ? "" : healthOf(resource)}`, "data-id": idOf(resource) },
+    element("strong", { title: idOf(resource) }, name),
+    element("span", { class: "rate" }, flow),
+    element("span", { class: "facts" }, factsOf(resource, runsOn).join(" · ")),
+    element("span", { class: "state" }, ready.reason),
+  );
+}
+
+function factsOf({ activity, lag, lagSeconds }, runsOn) {
+  const { counts = {}, signals = {}, openWindows } = activity;
+  const unwell = (signals.bad ?? 0) + (signals.stale ?? 0);
+  return [
+    runsOn,
+    counts.lost && `${whole(counts.lost)} lost`,
+    lagSeconds >= 5 && `${whole(lag)} waiting, ${duration(lagSeconds)}`,
+    counts.deadLetters && `${whole(counts.deadLetters)} dead`,
+    counts.skipped && `${whole(counts.skipped)} skipped`,
+    unwell ? `${counted(unwell, "signal")} not good` : signals.good && counted(signals.good, "signal"),
+    openWindows && counted(openWindows, "window"),
+  ].filter(Boolean);
+}
+
+function problemsOf(resource) {
+  const { failing = {}, unroutedTopic } = resource.activity;
+  const notes = new Set([
+    ...resource.conditions.filter((each) => each.status !== "True").map((each) => each.message),
+    ...Object.entries(failing).map(([part, cause]) => `${part}: ${cause}`),
+    resource.kind === BUS && unroutedTopic && `no Route takes ${unroutedTopic}`,
+  ]);
+  const health = healthOf(resource) === "bad" ? "bad" : "unsure";
+  return [...notes]
+    .filter(Boolean)
+    .map((note) => element("li", { class: health }, element("strong", {}, idOf(resource)), note));
+}
+
+function drawEdges(nodes, edges) {
+  const origin = byId("graph").getBoundingClientRect();
+  const cards = [...document.querySelectorAll(".card")];
+  const boxes = new Map(cards.map((each) => [each.dataset.id, each.getBoundingClientRect()]));
+  const byName = new Map(nodes.map((each) => [idOf(each), each]));
+  const paths = edges
+    .filter((ends) => ends.every((id) => boxes.has(id)))
+    .map(([from, to]) => {
+      const [start, end] = [boxes.get(from), boxes.get(to)];
+      const [x1, y1] = [start.right - origin.left, start.top + start.height / 2 - origin.top];
+      const [x2, y2] = [end.left - origin.left, end.top + end.height / 2 - origin.top];
+      const middle = (x1 + x2) / 2;
+      const flows = (from === BUS || rateOf(byName.get(from), "out")) && rateOf(byName.get(to), "in");
+      const isBlocked = healthOf(byName.get(to)) === "bad" && !flows;
+      return shape("path", {
+        d: `M${x1},${y1} C${middle},${y1} ${middle},${y2} ${x2},${y2}`,
+        class: isBlocked ? "blocked" : flows ? "flowing" : "",
+        "data-from": from,
+        "data-to": to,
+      });
+    });
+  update(byId("edges"), paths);
+}

@@ -1,0 +1,121 @@
+"""Reads the bus as an onlooker does: from near its end, and committing nothing."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
+
+import msgspec
+
+from headrace.bus import streams
+from headrace.bus.protocol import Bus, Gap, Reader, Record
+from headrace.bus.records import CONTROL_KEY, read_message, salvage
+from headrace.messages.decoding import check
+from headrace.messages.limits import MIB
+from headrace.messages.message import Message
+from headrace.messages.refusal import Refused
+from headrace.messages.topics import FilterTree
+from headrace.replay.dead_letters import legible
+
+_TAP_BYTES = 4 * MIB
+_FIRST_STEP, _LONGEST_STEP = 2000, 200_000
+
+
+class Line(msgspec.Struct, rename="camel"):
+    topic: str
+    tenant: str
+    origin: str
+    recv_ms: int
+    message: msgspec.Raw
+    """What is not JSON comes as a string."""
+
+    @classmethod
+    def of(cls, message: Message) -> "Line":
+        return cls(message.topic, message.tenant, message.origin, message.recv_ms, as_json(message))
+
+
+class Tapped(msgspec.Struct):
+    messages: list[Line]
+    cursor: str
+    """Ask again with this to miss nothing."""
+    behind: int
+
+
+def as_json(message: Message) -> msgspec.Raw:
+    try:
+        check(message.payload)
+    except Refused:
+        return msgspec.Raw(msgspec.json.encode(legible(message.payload)))
+    # Only white space between values can be a raw line break, and lines must stay lines.
+    return msgspec.Raw(bytes(message.payload).replace(b"\n", b" ").replace(b"\r", b" "))
+
+
+def message_of(record: Record) -> Message:
+    try:
+        return read_message(record, dict(record.headers), record.timestamp, 0)
+    except Refused:
+        return salvage(record)
+
+
+async def near_end(bus: Bus, stream: str, back: int) -> dict[int, int]:
+    """Positions up to `back` offsets before each partition's end."""
+    ends = await bus.ends(stream)
+    firsts = await bus.beginnings(stream) if back else ends
+    return {n: max(firsts[n], end - back) for n, end in enumerate(ends)}
+
+
+async def read_on(reader: Reader, wait: float) -> Mapping[int, Sequence[Record]]:
+    """What retention has taken is the workers' to report."""
+    try:
+        return await reader.read(wait)
+    except Gap:
+        return {}
+
+
+async def tap(
+    bus: Bus,
+    stream: str,
+    topic_filter: str,
+    tenant: str | None,
+    positions: Mapping[int, int],
+    wait: float,
+) -> Tapped:
+    """Returns once something has matched and there is no more at hand, or after `wait`."""
+    tree: FilterTree[bool] = FilterTree()
+    tree.add(topic_filter, True)
+    matches: dict[bytes | None, bool] = {CONTROL_KEY: False}
+    found: list[Message] = []
+    size, deadline = 0, time.monotonic() + wait
+    async with aclosing(await bus.reader(stream, positions)) as reader:
+        while True:
+            for records in (await read_on(reader, 0.1)).values():
+                for record in records:
+                    if (key := record.key) not in matches:
+                        matches[key] = bool(tree.match(legible(key)))
+                    if matches[key] and tenant in (None, (message := message_of(record)).tenant):
+                        found.append(message)
+                        size += len(message.payload)
+            behind = sum(map(reader.lag, positions))
+            if (found and not behind) or size > _TAP_BYTES or time.monotonic() >= deadline:
+                found.sort(key=lambda message: message.log_ms)
+                cursor = ".".join(str(reader.positions[n]) for n in sorted(positions))
+                return Tapped([Line.of(each) for each in found], cursor, behind)
+
+
+async def backwards(bus: Bus, topic: bytes) -> AsyncGenerator[list[Message], None]:
+    """A topic's messages, from ever earlier stretches of the bus. Each list is in log order."""
+    firsts = await bus.beginnings(streams.BUS)
+    ends, step = dict(enumerate(await bus.ends(streams.BUS))), _FIRST_STEP
+    while ends := {n: end for n, end in ends.items() if end > firsts[n]}:
+        starts = {n: max(firsts[n], end - step) for n, end in ends.items()}
+        found: dict[int, list[Message]] = {}
+        async with aclosing(await bus.reader(streams.BUS, starts)) as reader:
+            while any(reader.positions[n] < end for n, end in ends.items()):
+                for n, records in (await read_on(reader, 0.05)).items():
+                    own = [each for each in records if each.key == topic and each.offset < ends[n]]
+                    if own:
+                        found.setdefault(n, []).extend(map(message_of, own))
+                await asyncio.sleep(0)
+        yield sorted((m for each in found.values() for m in each), key=lambda m: m.log_ms)
+        # A topic lives in one partition.
+        ends, step = {n: starts[n] for n in found or starts}, min(4 * step, _LONGEST_STEP)
