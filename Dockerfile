@@ -6,14 +6,17 @@ ARG RUST=rust:1-slim-trixie
 # rhai-prebuilt takes the wheel that `make rhai` has put in dist/.
 ARG RHAI=rhai-built
 
-FROM ${BASE} AS wheel
-RUN python3 -m venv /tools
+# What installs Headrace. It is mounted for each step, and so stays out of the images.
+FROM ${BASE} AS kit
+COPY requirements.lock tools/install-extra /kit/
+RUN python3 -m venv /tools && /tools/bin/pip install --quiet $(grep '^uv==' /kit/requirements.lock) \
+  && cp /tools/bin/uv /kit/
 COPY pyproject.toml README.md /source/
 COPY core /source/core
 COPY services /source/services
 COPY operator /source/operator
 COPY cli /source/cli
-RUN /tools/bin/pip wheel --quiet --no-deps --wheel-dir /wheels /source
+RUN /kit/uv build --quiet --no-cache --wheel --python /tools/bin/python --out-dir /kit /source
 
 FROM ${RUST} AS rhai-built
 RUN apt-get update && apt-get install --yes --no-install-recommends python3-venv
@@ -31,15 +34,13 @@ FROM ${RHAI} AS rhai
 FROM ${BASE} AS common
 ENV PATH=/opt/headrace/bin:$PATH PYTHONUNBUFFERED=1 HEADRACE_STATE=/tmp/headrace
 RUN python3 -m venv /opt/headrace && mkdir /data
-COPY requirements.lock tools/install-extra /opt/headrace/
-COPY --from=wheel /wheels /opt/headrace/
-RUN /opt/headrace/install-extra cluster
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra cluster
 WORKDIR /data
 ENTRYPOINT ["headrace"]
 
 FROM common AS scripting
 COPY --from=rhai /wheels /opt/headrace/
-RUN /opt/headrace/install-extra routes /opt/headrace/headrace_rhai-*.whl
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra routes /opt/headrace/headrace_rhai-*.whl
 
 FROM scripting AS processor
 USER 65532:65532
@@ -51,44 +52,68 @@ CMD ["serve", "aggregator"]
 
 # It compiles scripts to check them.
 FROM scripting AS operator
-RUN /opt/headrace/install-extra operator
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra operator
 USER 65532:65532
 CMD ["serve", "operator"]
 
 # It runs Routes to replay them.
 FROM scripting AS console
-RUN /opt/headrace/install-extra console
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra console
 USER 65532:65532
 CMD ["serve", "console"]
 
 FROM common AS opcua-adapter
-RUN /opt/headrace/install-extra opcua
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra opcua
 USER 65532:65532
 
 FROM common AS modbus-adapter
-RUN /opt/headrace/install-extra modbus
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra modbus
 USER 65532:65532
 
 FROM common AS file-writer
-RUN /opt/headrace/install-extra file
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra file
 USER 65532:65532
 
-FROM common AS timescale-writer
-RUN /opt/headrace/install-extra timescale
+FROM common AS postgresql
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra timescale
+
+FROM postgresql AS timescale-writer
 USER 65532:65532
 
-FROM common AS mqtt-writer
-RUN /opt/headrace/install-extra mqtt
+FROM postgresql AS weather-worker
+USER 65532:65532
+
+FROM common AS web
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra console
+
+FROM web AS telemetry-worker
+USER 65532:65532
+ENV HEADRACE_LISTEN=0.0.0.0:8080
+CMD ["serve", "telemetry-worker"]
+
+FROM web AS timeseries-reader
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra reader
+USER 65532:65532
+ENV HEADRACE_LISTEN=0.0.0.0:8080
+CMD ["serve", "timeseries-reader"]
+
+FROM common AS mqtt
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra mqtt
+
+FROM mqtt AS mqtt-adapter
+USER 65532:65532
+
+FROM mqtt AS mqtt-writer
 USER 65532:65532
 
 FROM common AS kafka-writer
 USER 65532:65532
 
 FROM common AS kinesis-writer
-RUN /opt/headrace/install-extra kinesis
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra kinesis
 USER 65532:65532
 
-FROM common AS simulator
-RUN /opt/headrace/install-extra opcua,modbus
+FROM web AS simulator
+RUN --mount=from=kit,source=/kit,target=/kit /kit/install-extra opcua,modbus
 USER 65532:65532
-CMD ["simulate", "--host", "0.0.0.0"]
+CMD ["simulate", "--host", "0.0.0.0", "--farm"]

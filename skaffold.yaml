@@ -10,6 +10,10 @@ build:
     - {image: headrace-console, docker: {target: console}}
     - {image: headrace-opcua-adapter, docker: {target: opcua-adapter}}
     - {image: headrace-modbus-adapter, docker: {target: modbus-adapter}}
+    - {image: headrace-mqtt-adapter, docker: {target: mqtt-adapter}}
+    - {image: headrace-weather-worker, docker: {target: weather-worker}}
+    - {image: headrace-telemetry-worker, docker: {target: telemetry-worker}}
+    - {image: headrace-timeseries-reader, docker: {target: timeseries-reader}}
     - {image: headrace-file-writer, docker: {target: file-writer}}
     - {image: headrace-timescale-writer, docker: {target: timescale-writer}}
     - {image: headrace-mqtt-writer, docker: {target: mqtt-writer}}
@@ -31,6 +35,10 @@ deploy:
           image.overrides.console: "{{.IMAGE_FULLY_QUALIFIED_headrace_console}}"
           image.overrides.opcua-adapter: "{{.IMAGE_FULLY_QUALIFIED_headrace_opcua_adapter}}"
           image.overrides.modbus-adapter: "{{.IMAGE_FULLY_QUALIFIED_headrace_modbus_adapter}}"
+          image.overrides.mqtt-adapter: "{{.IMAGE_FULLY_QUALIFIED_headrace_mqtt_adapter}}"
+          image.overrides.weather-worker: "{{.IMAGE_FULLY_QUALIFIED_headrace_weather_worker}}"
+          image.overrides.telemetry-worker: "{{.IMAGE_FULLY_QUALIFIED_headrace_telemetry_worker}}"
+          image.overrides.timeseries-reader: "{{.IMAGE_FULLY_QUALIFIED_headrace_timeseries_reader}}"
           image.overrides.file-writer: "{{.IMAGE_FULLY_QUALIFIED_headrace_file_writer}}"
           image.overrides.timescale-writer: "{{.IMAGE_FULLY_QUALIFIED_headrace_timescale_writer}}"
           image.overrides.mqtt-writer: "{{.IMAGE_FULLY_QUALIFIED_headrace_mqtt_writer}}"

@@ -38,7 +38,7 @@ kafka:
     passwordSecret: ""
 
 redis:
-  # redis://host:port or rediss://host:port. Required unless demo.enabled. It holds only status.
+  # redis://host:port or rediss://host:port. Required unless demo.enabled. It holds only what may be lost.
   url: ""
   # A Secret with the key `password`.
   passwordSecret: ""
@@ -80,6 +80,61 @@ console:
     requests: {cpu: 20m, memory: 128Mi}
     limits: {memory: 1Gi}
 
+telemetryWorker:
+  # Takes NGSI-LD brokers' notifications. Subscriptions need it.
+  enabled: true
+  replicas: 1
+  # A Secret whose key `key` has 16 random characters or more. Each tenant's secret derives from it.
+  # By default the chart makes one. Give your own where the chart is rendered without a cluster.
+  keySecret: ""
+  # With networkPolicy.enabled, the peers that may notify it: your broker's pods.
+  allowFrom: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+
+timeseriesReader:
+  # It refuses every caller until one of tokensSecret, oidc and open is set.
+  enabled: true
+  replicas: 1
+  # A Secret whose key `tokens` has a line `tenant: token` for each token.
+  tokensSecret: ""
+  oidc:
+    issuer: ""
+    audience: ""
+    tenantClaim: tenant_id
+  # Trusts the tenant header of every caller. Only for use behind a gateway that sets it.
+  open: false
+  # A Secret with the key `dsn`. Defaults to the one that postgresql.dsn or the demo makes.
+  dsnSecret: ""
+  # A Secret whose key `headers` holds what the Subscription's broker.headersFrom does.
+  brokerHeadersSecret: ""
+  # With networkPolicy.enabled, the peers that may query it.
+  allowFrom: []
+  resources:
+    requests: {cpu: 50m, memory: 192Mi}
+    limits: {memory: 1Gi}
+
+telemetry:
+  # An OTLP/HTTP collector, such as http://collector:4318. It gets metrics, traces and logs.
+  endpoint: ""
+  # A Secret whose key `headers` holds OTEL_EXPORTER_OTLP_HEADERS.
+  headersSecret: ""
+  # The share of readings that are traced.
+  traceRatio: 0.001
+  # json or text.
+  logFormat: json
+  logLevel: info
+  # These two need the Prometheus Operator. Every pod serves /metrics on port 8081 either way.
+  podMonitor: false
+  alertRules: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # For those three, as your Prometheus selects them.
+  labels: {}
+  # With networkPolicy.enabled, the peers that may scrape.
+  scrapeFrom: []
+
 workers:
   # For each Source's and Destination's pod, unless it has resources of its own.
   resources:
@@ -106,7 +161,8 @@ networkPolicy:
   egress: []
 
 simulator:
-  # A simulated plant behind the Service `plant`. demo.enabled turns it on too.
+  # A simulated plant, and stand-ins for a broker and Open-Meteo, behind the Service `plant`.
+  # demo.enabled turns it on too.
   enabled: false
 
 demo:

@@ -1,4 +1,4 @@
-"""Two loops: one takes resources to a plan and to workloads, one takes reports to status."""
+"""Three loops: resources to a plan and workloads, reports to status, and brokers' subscriptions."""
 
 import asyncio
 import logging
@@ -7,19 +7,27 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from headrace.bus.protocol import BusError, Mismatch
+from headrace.errors import SetupError
+from headrace.ngsi_ld.subscriptions.keeper import Keeper
+from headrace.ngsi_ld.subscriptions.tending import Receiver
+from headrace.ngsi_ld.tenants import Secrets
 from headrace.planning.conditions import READY, Condition, Status, conditions
 from headrace.planning.plan import Plan
-from headrace.planning.planner import Planned, plan
+from headrace.planning.planner import Planned
+from headrace.planning.verdicts import verdicts
 from headrace.reports.report import Reason, Report
 from headrace.reports.store import StoreError
 from headrace.resources.identity import Identity
-from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, Declarations, subject
+from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, SUBSCRIPTION, subject
+from headrace.resources.references import Reference
+from headrace.resources.subscription import TELEMETRY_WORKER
+from headrace.runtime import pulse
 from headrace.runtime.plans import PlanWriter
 from headrace.runtime.worker import Worker
-from headrace.tasks import within
+from headrace.tasks import background, within
 from headrace_operator.api import Api
 from headrace_operator.builders.declarations import declarations
-from headrace_operator.builders.stores import StoreName, uses_in
+from headrace_operator.builders.stores import StoreName, entries, uses_in
 from headrace_operator.builders.workload import (
     KIND_LABEL,
     NAME_LABEL,
@@ -30,14 +38,14 @@ from headrace_operator.builders.workload import (
     why_not_running,
 )
 from headrace_operator.crds.definitions import KINDS
-from headrace_operator.statuses import Statuses, not_ready, subject_of
+from headrace_operator.publishing import Publishing
+from headrace_operator.statuses import Statuses
 from headrace_operator.watching import identity, leads
 from headrace_operator.workloads import Workloads
 
 log = logging.getLogger(__name__)
 
 _RESYNC_SECONDS, _RETRY_SECONDS, _STATUS_SECONDS = 30, 3, 0.5
-_UNSUPPORTED = Condition(READY, "False", "Unsupported", "this release does not act on this kind")
 
 
 @dataclass(frozen=True)
@@ -53,12 +61,12 @@ class _Pass:
 class Reconciler:
     def __init__(self, worker: Worker, api: Api, release: Release, writer: PlanWriter) -> None:
         self._worker, self._api, self._release = worker, api, release
-        self._identity = Identity(device=release.name)
         self._writer = writer
+        self._publishing = Publishing(writer, worker.plans, Identity(device=release.name))
         self._workloads, self._statuses = Workloads(api, release), Statuses(api)
         self._wanted = asyncio.Event()
         self._stores: dict[StoreName, Object | None] = {}
-        self._published: Plan | None = None
+        self._values: dict[Reference, str] = {}
         self._last: _Pass | None = None
         self._leading = False
 
@@ -68,24 +76,58 @@ class Reconciler:
 
     async def keep_planning(self) -> None:
         while True:
+            pulse.beat()
             self._wanted.clear()
             if self._leading:
                 self._last = await self._reconcile()
+            else:
+                await self._writer.aclose()
             is_troubled = self._last and (self._last.trouble or self._last.refusals)
             await within(_RETRY_SECONDS if is_troubled else _RESYNC_SECONDS, self._wanted.wait())
 
     async def keep_reporting(self) -> None:
         while True:
+            pulse.beat()
             await self._follow_election()
             if self._leading and self._last:
                 await self._report(self._last)
             await asyncio.sleep(_STATUS_SECONDS)
 
+    async def keep_subscribing(self) -> None:
+        """Only the replica that leads does, and only once it knows the plan."""
+        worker, endpoint = self._worker, self._release.notify_endpoint
+        keeper = Keeper(
+            worker.bus,
+            worker.reporter,
+            lambda: self._publishing.latest,
+            lambda: Receiver(endpoint, Secrets(worker.installation.state)),
+            self._read_value,
+        )
+        while True:
+            pulse.beat()
+            if self._leading and self._last:
+                async with background(keeper.run()):
+                    while self._leading:
+                        pulse.beat()
+                        await asyncio.sleep(_STATUS_SECONDS)
+            await asyncio.sleep(_STATUS_SECONDS)
+
+    async def _read_value(self, reference: Reference) -> str:
+        """A Secret is often deleted with its Subscription, whose removal still needs it."""
+        store = await self._api.get(reference.kind, reference.name)
+        if store and reference.key in (found := entries(store)):
+            self._values[reference] = found[reference.key]
+        if reference not in self._values:
+            raise SetupError(
+                f"there is no {reference.key!r} in {reference.kind} {reference.name!r}"
+            )
+        return self._values[reference]
+
     async def _follow_election(self) -> None:
         leading = leads(await self._api.get("KopfPeering", self._release.name), identity())
         if leading != self._leading:
             log.info("this replica %s", "leads" if leading else "stands by")
-            self._leading, self._last, self._published = leading, None, None
+            self._leading, self._last = leading, None
             self._statuses.forget()
             self._wanted.set()
 
@@ -97,9 +139,9 @@ class Reconciler:
         await self._read_stores({use.store for use in uses_in(specs)}, anew=True)
         declared = declarations(resources, self._stores)
         try:
-            planned, trouble = await self._publish(declared), None
+            planned, trouble = await self._publishing.publish(declared), None
         except BusError as error:
-            planned = plan(declared, self._published or Plan(), self._identity)
+            planned = await self._publishing.draft(declared, self._publishing.latest)
             reason = "PartitionMismatch" if isinstance(error, Mismatch) else Reason.BUS_UNAVAILABLE
             trouble = Condition(READY, "False", reason, str(error))
             if not self._last or self._last.trouble != trouble:
@@ -107,8 +149,8 @@ class Reconciler:
         if not trouble:
             with suppress(BusError):
                 await self._writer.prune((await self._reports())[0])
-        if self._published:
-            workloads = list(self._workloads_of(self._published, resources))
+        if (published := self._publishing.latest).version:
+            workloads = list(self._workloads_of(published, resources))
             # A last good version may read what its resource no longer names.
             await self._read_stores({use.store for w in workloads for use in uses_in(w.pod())})
             await self._workloads.reconcile(workloads, self._stores)
@@ -120,22 +162,6 @@ class Reconciler:
         self._stores = ({} if anew else self._stores) | dict.fromkeys(missing)
         for name in missing:
             self._stores[name] = await self._api.get(*name)
-
-    async def _publish(self, declared: Declarations) -> Planned:
-        known, follower = self._published, self._worker.plans
-        # The bus may have been emptied, or written to by a replica that led meanwhile.
-        if known and not follower.trouble and follower.latest.version <= known.version:
-            planned = plan(declared, known, self._identity)
-            if planned.plan is known:
-                return planned
-
-        def replan(previous: Plan) -> Plan:
-            nonlocal planned
-            planned = plan(declared, previous, self._identity)
-            return planned.plan
-
-        self._published = await self._writer.update(replan)
-        return Planned(self._published, planned.problems)
 
     def _workloads_of(self, published: Plan, resources: list[Object]) -> Iterator[Workload]:
         for resource in resources:
@@ -150,8 +176,7 @@ class Reconciler:
     async def _report(self, last: _Pass) -> None:
         reports, silence = await self._reports()
         found = conditions(last.planned.plan, reports, last.planned.problems)
-        statuses = {subject_of(each): not_ready(each, _UNSUPPORTED) for each in last.resources}
-        statuses |= {subject(each.kind, each.name): each for each in found}
+        statuses = {subject(each.kind, each.name): each for each in found}
         refused = {problem.subject for problem in last.planned.problems}
         running = [each for each in found if subject(each.kind, each.name) not in refused]
         await self._explain_silence(running, silence)
@@ -159,6 +184,7 @@ class Reconciler:
             if refusal := last.refusals.get(subject(status.kind, status.name)):
                 status.conditions[0] = Condition(READY, "False", "WorkloadRefused", refusal)
             status.conditions[0] = last.trouble or status.ready
+        self._worker.reporter.offer(verdicts(last.planned.plan, reports, statuses.values()))
         await self._statuses.write(last.resources, statuses)
 
     async def _reports(self) -> tuple[list[Report], str]:
@@ -175,11 +201,8 @@ class Reconciler:
             if cause := why_not_running(pod):
                 causes[labels.get(KIND_LABEL), labels.get(NAME_LABEL)] = cause
         for status in silent:
-            worker = (
-                (status.runs_on, None)
-                if status.kind == ROUTE
-                else (status.kind.lower(), status.name)
-            )
+            shared = {ROUTE: status.runs_on, SUBSCRIPTION: TELEMETRY_WORKER}.get(status.kind)
+            worker = (shared, None) if shared else (status.kind.lower(), status.name)
             if worker in causes:
                 status.conditions[0] = Condition(READY, "False", *causes[worker])
             elif store_trouble:

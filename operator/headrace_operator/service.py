@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 
+from headrace.runtime import pulse
 from headrace.runtime.plans import PlanWriter
 from headrace.runtime.retry import keep_trying
 from headrace.runtime.worker import Worker
@@ -20,7 +21,8 @@ async def serve(worker: Worker) -> bool:
     reconciler = Reconciler(worker, api, release, writer)
 
     async def forever(what: str, loop: Callable[[], Awaitable[None]]) -> None:
-        await keep_trying(what, loop, asyncio.Event(), lambda error: None)
+        with pulse.watched(what):
+            await keep_trying(what, loop, asyncio.Event(), lambda error: None)
 
     async def watch_or_stop() -> None:
         """Without its watches the operator would be blind, so it ends and is started anew."""
@@ -35,6 +37,7 @@ async def serve(worker: Worker) -> bool:
             watch_or_stop(),
             forever("planning", reconciler.keep_planning),
             forever("reporting status", reconciler.keep_reporting),
+            forever("keeping subscriptions", reconciler.keep_subscribing),
         ),
     ):
         await worker.stopping.wait()

@@ -1,10 +1,11 @@
 """These tests take any cluster in KUBECONFIG that has the images tagged `test`.
 
 HEADRACE_TEST_NODE is an address of this machine that pods can reach. With it, Kafka (with TLS and
-SASL) and Redis (with a password) run here, and volumes are folders. Without it, the chart's demo
-provides the servers and the cluster's default storage class the volumes.
+SASL), Redis (with a password) and PostgreSQL run here, and volumes are folders. Without it, the
+chart's demo provides the servers and the cluster's default storage class the volumes.
 """
 
+import base64
 import json
 import os
 import tempfile
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from support.databases import Postgres
 from support.kubernetes import Release, call, secret
 from support.servers import Kafka, Redis
 from support.waiting import free_port
@@ -22,6 +24,7 @@ SMALL = {"resources": {"requests": {"cpu": "10m", "memory": "64Mi"}}}
 VALUES = {
     "image": {"tag": "test"},
     **dict.fromkeys(("operator", "processor", "aggregator", "console", "workers"), SMALL),
+    **dict.fromkeys(("telemetryWorker", "timeseriesReader"), SMALL),
 }
 LAYOUT = {"partitions": 3, "aggregatorShards": 1, "destinationPartitions": 1}
 
@@ -90,14 +93,30 @@ def servers():
 
 
 @pytest.fixture(scope="session")
+def database(servers):
+    """Its connection string, for pods."""
+    if not NODE:
+        entry = ("secret/headrace-postgresql", "--output", "jsonpath={.data.dsn}")
+        dsn = base64.b64decode(call("kubectl", "get", "--namespace", "servers", *entry).stdout)
+        yield dsn.decode().replace("timescale:", "timescale.servers.svc:")
+        return
+    server = Postgres()
+    rules = server.folder / "hba.conf"
+    rules.write_text("host all all all trust\n")
+    server.settings |= {"listen_addresses": f"127.0.0.1,{NODE}", "hba_file": rules}
+    with server:
+        yield server.dsn().replace("127.0.0.1", NODE)
+
+
+@pytest.fixture(scope="session")
 def new_release(servers):
     values, secrets = servers
 
-    def install(namespace, **own):
+    def install(namespace, *objects, **own):
         release = Release(namespace)
         release.values = VALUES | values | own
         RELEASES.append(release)
-        for each in secrets:
+        for each in (*secrets, *objects):
             release.apply(each)
         release.install(release.values)
         return release

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from support.farm import V2
 from support.kubernetes import CHART, call, condition, eventually, secret
 from support.manifests import resource, route
 from support.servers import ROOT
@@ -19,6 +20,7 @@ from support.servers import ROOT
 pytestmark = pytest.mark.timeout(600)
 
 STORAGE = {"storage": {"size": "1Gi"}}
+TOKENS = {"acme": "a" * 24, "globex": "g" * 24}
 LONG_WINDOW = {"aggregate": {"window": "1000d", "fn": ["count"]}}
 
 
@@ -41,8 +43,16 @@ def keeps_flowing(release, destination="readings"):
 
 
 @pytest.fixture(scope="module")
-def plant(new_release):
-    return new_release("plant", simulator={"enabled": True}, networkPolicy={"enabled": True})
+def plant(new_release, database):
+    lines = [f"{tenant}: {token}" for tenant, token in TOKENS.items()]
+    return new_release(
+        "plant",
+        secret("readers", tokens="\n".join(lines)),
+        simulator={"enabled": True},
+        networkPolicy={"enabled": True},
+        postgresql={"dsn": database},
+        timeseriesReader={"tokensSecret": "readers", "resources": {"requests": {"cpu": "10m"}}},
+    )
 
 
 @pytest.fixture(scope="module")
@@ -149,6 +159,16 @@ def test_readings_arrive_and_a_source_that_no_route_takes_says_so(plant):
         )
 
 
+def test_the_kubectl_plugin_looks_and_steers_through_the_console(plant):
+    assert "Route/rollup" in plant.plugin("status")
+    tapped = plant.plugin("tap", "ecv1/+/+/+/data/#", "--count", "1", "--json")
+    assert "Destination/rollups" in plant.plugin("explain", json.loads(tapped)["topic"])
+    plant.plugin("ctl", "pause", "rollup")
+    plant.becomes("route/rollup", "Paused")
+    assert "replay rollup --from" in plant.plugin("ctl", "resume", "rollup")
+    plant.becomes("route/rollup", "Running")
+
+
 def test_a_route_edit_restarts_no_pod_and_disturbs_no_window(plant, capsys):
     def restarts():
         pods = plant.pods().items()
@@ -193,6 +213,7 @@ def test_a_broken_script_shows_its_cause_and_the_last_good_version_runs(plant):
         "raw .*does not compile.*last good version", plant.kubectl("get", "routes").stdout
     )
     assert "InvalidScript" in plant.kubectl("events", "--for", "route/raw").stdout
+    eventually(lambda: "InvalidScript" in plant.plugin("status"), "the console to say so too")
     keeps_flowing(plant)
 
     plant.apply(config | {"data": {"keep.rhai": 'quality != "UNCERTAIN"'}})
@@ -316,7 +337,10 @@ def test_rates_are_written_at_most_every_30_seconds(route_history):
 
 
 def test_a_second_release_on_the_same_kafka_sees_nothing_of_the_first(plant, new_release):
-    other = new_release("other", operator={"replicas": 1}, console={"enabled": False})
+    without = {
+        name: {"enabled": False} for name in ("console", "telemetryWorker", "timeseriesReader")
+    }
+    other = new_release("other", operator={"replicas": 1}, **without)
     meter = next(each for each in factory("Source") if each["metadata"]["name"] == "meter")
     # The same names as in the first release, and a device that tells their readings apart.
     meter["spec"] |= {"device": "second"}
@@ -331,6 +355,49 @@ def test_a_second_release_on_the_same_kafka_sees_nothing_of_the_first(plant, new
     assert not [row for row in plant.rows("readings") if "/second/" in row["topic"]]
     # With the operator still running in it, and no uninstall first.
     call("kubectl", "delete", "namespace", "other", "--timeout", "180s")
+
+
+def test_two_tenants_sensors_and_weather_reach_the_reader_through_port_80(plant):
+    def broker(tenant, path):
+        return f"http://plant:1026/ngsi-ld/v1/{path}", {"NGSILD-Tenant": tenant}
+
+    def reader(tenant, entity):
+        query = "attrs=temperature&time_from=2000-01-01&time_to=2999-01-01"
+        url = f"http://headrace-timeseries-reader{V2}/entities/urn:ngsi-ld:{entity}/data?{query}"
+        return url, {"X-Tenant-ID": tenant, "Authorization": f"Bearer {TOKENS[tenant]}"}
+
+    plant.kubectl("apply", "--kustomize", ROOT / "examples" / "farm")
+    plant.all_ready()
+    assert re.search(r"sensors +True +Running .* 2/2 ", plant.kubectl("get", "hsub").stdout)
+
+    def has_landed():
+        sensors = [reader(each, f"AgriSensor:{each}:soil-1") for each in TOKENS]
+        weather = [reader(each, f"WeatherObserved:{each}:parcel-field-1") for each in TOKENS]
+        found = [each.get("attributes", {}) for each in plant.fetch(*sensors, *weather)]
+        # The first reading is the operator's catching up. Later ones come from the broker.
+        notified = all(len(each.get("temperature", ())) >= 3 for each in found[:2])
+        return (
+            found
+            if notified and all(len(e.get("temp_avg", ())) >= 360 for e in found[2:])
+            else None
+        )
+
+    acme, globex, *_ = eventually(has_landed, "both tenants' readings and weather")
+    assert max(acme["temperature"]) <= 15 < 23 <= min(globex["temperature"])
+    subscriptions, statistics, trespass = plant.fetch(
+        broker("acme", "subscriptions"),
+        broker("acme", "statistics"),
+        reader("globex", "AgriSensor:acme:soil-1"),
+    )
+    assert {each["notification"]["endpoint"]["uri"] for each in subscriptions} == {
+        "http://headrace-telemetry-worker.plant.svc/notify"
+    }
+    assert "ok" in [each["notification"].get("status") for each in subscriptions]
+    # However often they were asked for: one read for the sensor, and one for the weather.
+    assert (statistics["entityReads"], trespass["timestamps"]) == (2, [])
+
+    plant.kubectl("delete", "hsub", "sensors")
+    eventually(lambda: plant.fetch(broker("acme", "subscriptions")) == [[]], "their removal")
 
 
 def test_uninstalling_removes_the_workers_and_keeps_the_data(plant):

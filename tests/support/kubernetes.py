@@ -1,8 +1,11 @@
 """A Headrace release in a namespace, seen through kubectl and helm alone."""
 
 import json
+import os
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 from support.servers import ROOT
 
@@ -48,6 +51,11 @@ class Release:
 
     def kubectl(self, *arguments, **options):
         return call("kubectl", "--namespace", self.namespace, *arguments, **options)
+
+    def plugin(self, *arguments):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        command = ("kubectl", "headrace", *arguments, "--namespace", self.namespace)
+        return call("env", f"PATH={path}", *command).stdout
 
     def helm(self, *arguments, **options):
         return call("helm", "--namespace", self.namespace, *arguments, **options)
@@ -106,6 +114,16 @@ class Release:
         target = f"deployment/headrace-destination-{destination}"
         done = self.kubectl("exec", target, "--", "python", "-c", script, check=False)
         return json.loads(done.stdout or "[]")
+
+    def fetch(self, *requests):
+        """Each is a URL and headers. A pod makes them, so that Services are reached by name."""
+        script = (
+            "import httpx, json, sys\n"
+            "replies = [httpx.get(url, headers=h, timeout=60) for url, h in json.load(sys.stdin)]\n"
+            "print(json.dumps([each.json() for each in replies]))"
+        )
+        command = ("exec", "--stdin", "deployment/headrace-simulator", "--", "python", "-c", script)
+        return json.loads(self.kubectl(*command, stdin=json.dumps(requests)).stdout)
 
     def diagnosis(self):
         parts = [self.kubectl("get", "headrace,pods,pvc", check=False).stdout]

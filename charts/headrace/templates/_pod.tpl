@@ -6,7 +6,8 @@ capabilities: {drop: [ALL]}
 
 {{/*
 The pod of every Headrace service. The operator makes Sources' and Destinations' pods from it too.
-Takes root, service and resources. Optional: args, usesApi, and once for a pod that runs to its end.
+Takes root, service and resources.
+Optional: component, args, usesApi, takesRequests, and once for a pod that runs to its end.
 */}}
 {{- define "headrace.pod" -}}
 {{- $values := .root.Values -}}
@@ -72,12 +73,19 @@ containers:
       # With $ doubled, so that Kubernetes leaves any $(NAME) for the workers' own pods.
       - {name: HEADRACE_RELEASE, value: {{ include "headrace.release" .root | replace "$" "$$" | quote }}}
       {{- end }}
+      {{- include "headrace.telemetryEnv" .root | nindent 6 }}
+      {{- include "headrace.ownEnv" (dict "root" .root "component" (.component | default "")) | indent 6 }}
       {{- range $values.env }}
       - {{ toJson . }}
       {{- end }}
     {{- if not .once }}
+    ports:
+      - {name: health, containerPort: 8081}
+      {{- if .takesRequests }}
+      - {name: http, containerPort: 8080}
+      {{- end }}
     startupProbe:
-      httpGet: {path: /healthz, port: 8081}
+      httpGet: {{ if .takesRequests }}{path: /health, port: 8080}{{ else }}{path: /healthz, port: 8081}{{ end }}
       periodSeconds: 2
       timeoutSeconds: 2
       failureThreshold: 90
@@ -86,7 +94,8 @@ containers:
       timeoutSeconds: 5
       failureThreshold: 6
     readinessProbe:
-      httpGet: {path: /readyz, port: 8081}
+      {{- /* The reader needs no bus, and the worker's 503 tells a broker more than no answer. */}}
+      httpGet: {{ if .takesRequests }}{path: /health, port: 8080}{{ else }}{path: /readyz, port: 8081}{{ end }}
       periodSeconds: 5
       timeoutSeconds: 5
     {{- end }}
@@ -113,6 +122,7 @@ volumes:
   "name" (include "headrace.name" .)
   "namespace" .Release.Namespace
   "labels" (include "headrace.releaseLabels" . | fromYaml)
+  "notify_endpoint" (printf "http://%s.%s.svc/notify" (include "headrace.serviceName" (dict "root" . "component" "telemetry-worker")) .Release.Namespace)
   "image" (include "headrace.image" $worker)
   "images" .Values.image.overrides
   "pod" (include "headrace.pod" $worker | fromYaml)

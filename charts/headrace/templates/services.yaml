@@ -1,6 +1,7 @@
-{{- range $service := list "operator" "processor" "aggregator" "console" }}
-{{- $own := get $.Values $service }}
-{{- $scope := dict "root" $ "component" $service "service" $service "resources" $own.resources "usesApi" (eq $service "operator") }}
+{{- $platform := dict "telemetry-worker" "telemetryWorker" "timeseries-reader" "timeseriesReader" }}
+{{- range $service := list "operator" "processor" "aggregator" "console" "telemetry-worker" "timeseries-reader" }}
+{{- $own := get $.Values (get $platform $service | default $service) | default dict }}
+{{- $scope := dict "root" $ "component" $service "service" $service "resources" $own.resources "usesApi" (eq $service "operator") "takesRequests" (hasKey $platform $service) }}
 {{- $autoscaled := dig "autoscaling" "enabled" false $own }}
 {{- if dig "enabled" true $own }}
 ---

@@ -2,7 +2,7 @@ from headrace.manifests.declare import declare
 from headrace.manifests.files import ManifestFiles
 from headrace.planning.plan import Plan
 from headrace.planning.planner import plan
-from headrace.resources.kinds import SPECS
+from headrace.resources.kinds import SPECS, SUBSCRIPTION
 from headrace_cli.options import DEFAULT_IDENTITY, AsJson, Paths
 from headrace_cli.output import Failure, counted, print_json, print_problems
 
@@ -20,5 +20,6 @@ def check(paths: Paths, as_json: AsJson = False) -> None:
     if not declarations.resources:
         raise Failure(f"found no {', '.join(SPECS)} in {', '.join(paths)}")
     if not as_json:
-        found = [counted(len(planned.plan.of_kind(kind)), kind) for kind in SPECS]
+        kinds = [kind for kind in SPECS if kind != SUBSCRIPTION or planned.plan.subscriptions]
+        found = [counted(len(planned.plan.of_kind(kind)), kind) for kind in kinds]
         print(f"No problems in {', '.join(found)}.")

@@ -6,6 +6,7 @@ import typer
 from headrace.manifests.files import ManifestFiles
 from headrace.resources.base import Mistake, duration_ms
 from headrace.runtime.worker import Installation
+from headrace.telemetry.process import telemetry
 from headrace_cli.lines import read_messages
 from headrace_cli.local.session import RunSettings, run_locally
 from headrace_cli.options import (
@@ -19,7 +20,6 @@ from headrace_cli.options import (
     State,
     identity_of,
 )
-from headrace_cli.output import start_logging
 
 
 def run(
@@ -32,7 +32,7 @@ def run(
         typer.Option(
             envvar="HEADRACE_LISTEN",
             metavar="HOST:PORT",
-            help="Where the console API listens. Port 0 is any that is free.",
+            help="For the console, notifications and the timeseries API. Port 0 is any free one.",
         ),
     ] = "127.0.0.1:0",
     duration: Annotated[
@@ -58,7 +58,6 @@ def run(
         seconds = None if duration is None else duration_ms(duration) / 1000
     except Mistake as mistake:
         raise typer.BadParameter(f"{mistake}: {mistake.remedy}", param_hint="--for") from None
-    start_logging()
     settings = RunSettings(
         files=ManifestFiles(paths),
         installation=Installation(state, bus, redis),
@@ -68,4 +67,5 @@ def run(
         feed=None if input_file is None else read_messages(input_file),
         plan_only=plan_only,
     )
-    asyncio.run(run_locally(settings))
+    with telemetry("run"):
+        asyncio.run(run_locally(settings))

@@ -16,10 +16,18 @@ def simulate(
     journal: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Append each value served, as JSON lines.")
     ] = None,
+    farm: Annotated[
+        bool, typer.Option("--farm", help="Also serve stand-ins for a broker and for Open-Meteo.")
+    ] = False,
+    broker_port: Annotated[int, typer.Option(min=1, max=65535, help="With --farm.")] = 1026,
+    weather_port: Annotated[int, typer.Option(min=1, max=65535, help="With --farm.")] = 8090,
 ) -> None:
     """Serve a small plant over real OPC UA and Modbus TCP."""
     try:
         from headrace_services.simulator import simulate as serve_plant
+
+        if farm:
+            from headrace_services.simulator.farm.fields import simulate_farm
     except ModuleNotFoundError as error:
         raise Failure(f"the simulator needs {error.name}: install headrace[all]") from None
 
@@ -27,8 +35,14 @@ def simulate(
         print(f"A press is at opc.tcp://{host}:{opcua_port}", flush=True)
         print(f"A power meter is on Modbus TCP at {host}:{modbus_port}", flush=True)
 
+    def announce_farm() -> None:
+        print(f"A stand-in for an NGSI-LD broker is at http://{host}:{broker_port}", flush=True)
+        print(f"A stand-in for Open-Meteo is at http://{host}:{weather_port}", flush=True)
+
     async def serve_until_stopped() -> None:
-        plant = serve_plant(host, opcua_port, modbus_port, on_ready=announce, journal=journal)
-        await run_together(plant, stop_on_signals().wait())
+        servers = [serve_plant(host, opcua_port, modbus_port, on_ready=announce, journal=journal)]
+        if farm:
+            servers.append(simulate_farm(host, broker_port, weather_port, on_ready=announce_farm))
+        await run_together(*servers, stop_on_signals().wait())
 
     asyncio.run(serve_until_stopped())

@@ -1,17 +1,15 @@
 """Keeps the published plan in step with the manifest files."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from headrace.manifests.declare import declare
 from headrace.manifests.files import Contents, ManifestFiles
 from headrace.planning.plan import Plan, Service
 from headrace.planning.planner import plan
-from headrace.resources.base import Mistake
 from headrace.resources.identity import Identity
-from headrace.resources.kinds import ROUTE
+from headrace.resources.kinds import DESTINATION, SOURCE
 from headrace.resources.problems import Problem
-from headrace.resources.references import references_in
+from headrace.resources.references import Reference, references_in
 from headrace.runtime.plans import PlanWriter
 from headrace_cli.local.children import Variables, WorkerName
 
@@ -27,7 +25,8 @@ class LocalPlan:
         self._files, self._identity, self._writer, self._say = files, identity, writer, say
         self._seen: Contents = files.read()
         self._applied: Contents | None = None
-        self._values: dict[str, str] = {}
+        self.values: dict[str, str] = {}
+        """Each entry of a Secret or ConfigMap, by its variable. A deleted one keeps its last."""
         self.plan = Plan()
         self.problems: list[Problem] = []
 
@@ -49,10 +48,10 @@ class LocalPlan:
     def workers(self) -> dict[WorkerName, Variables]:
         workers: dict[WorkerName, Variables] = {(service.value,): {} for service in Service}
         for kind, name, accepted in self.plan.resources():
-            if kind != ROUTE:
+            if kind in (SOURCE, DESTINATION):
                 needed = {each.variable for _, each in references_in(accepted.spec)}
                 workers[kind.lower(), name] = {
-                    v: self._values[v] for v in needed & self._values.keys()
+                    v: self.values[v] for v in needed & self.values.keys()
                 }
         return workers
 
@@ -71,7 +70,5 @@ class LocalPlan:
                 if problem not in known:
                     self._say(str(problem))
         self._applied = contents
-        for _, reference in references_in(self.plan):
-            # A last good version keeps its last good value.
-            with suppress(Mistake):
-                self._values[reference.variable] = reference.read(declarations.stores)
+        for store, entries in declarations.stores.items():
+            self.values |= {Reference(*store, key).variable: each for key, each in entries.items()}

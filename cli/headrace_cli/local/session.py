@@ -3,9 +3,10 @@
 import asyncio
 import fcntl
 import math
+import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import aclosing, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,16 +19,18 @@ from headrace.messages.message import Message
 from headrace.planning.chains import levels
 from headrace.planning.conditions import Status, bus_activity, conditions
 from headrace.reports.report import Reason, Report
+from headrace.reports.reporter import Reporter
 from headrace.reports.store import ReportStore, StoreError
 from headrace.resources.identity import Identity
-from headrace.resources.kinds import DESTINATION, SOURCE, subject
+from headrace.resources.kinds import DESTINATION, SOURCE, SUBSCRIPTION, subject
 from headrace.resources.problems import Problem
 from headrace.runtime.plans import PlanWriter, passed_by_all
 from headrace.runtime.worker import Installation
-from headrace.tasks import within
+from headrace.tasks import background, within
 from headrace_cli.local.children import Children
 from headrace_cli.local.display import Display
 from headrace_cli.local.planning import LocalPlan
+from headrace_cli.local.platform import Platform
 from headrace_cli.options import stop_on_signals
 from headrace_cli.output import Failure, counted, print_problems
 from headrace_services.console.address import announced, listen, url_of
@@ -55,11 +58,17 @@ async def run_locally(settings: RunSettings) -> None:
     with _alone_in(state), listen(settings.listen) as listener, announced(state, url_of(listener)):
         async with settings.installation.connect() as (bus, store):
             with closing(Display()) as display:
-                session = _Session(settings, bus, store, display, stopping)
+                reporter = Reporter(store)
+                session = _Session(settings, bus, store, reporter, display, stopping, listener)
                 session.require_something_to_run()
-                display.say(f"the console API is at {url_of(listener)}")
-                async with on_demand(listener, bus, store, session.problems):
+                display.say(f"the console is at {url_of(listener)}")
+                async with (
+                    background(reporter.run()),
+                    aclosing(session.platform) as platform,
+                    on_demand(listener, bus, store, session.problems, wrap=platform.beside),
+                ):
                     await session.run()
+                await reporter.send()
 
 
 @contextmanager
@@ -79,14 +88,17 @@ class _Session:
         settings: RunSettings,
         bus: Bus,
         store: ReportStore,
+        reporter: Reporter,
         display: Display,
         stopping: asyncio.Event,
+        listener: socket.socket,
     ) -> None:
         self._settings, self._bus, self._store = settings, bus, store
         self._display, self._stopping = display, stopping
         self._writer = PlanWriter(bus)
         self._local = LocalPlan(settings.files, settings.identity, self._writer, display.say)
         self._children = Children(settings.installation, display.say)
+        self.platform = Platform(settings.installation, bus, reporter, self._local, listener)
         self._reports: list[Report] = []
         self._statuses: list[Status] = []
         self._trouble = ""
@@ -99,7 +111,9 @@ class _Session:
             await self._local.follow_edits()
         try:
             await self._keep_workers()
-            if settings.feed is not None:
+            if settings.feed is None:
+                await self.platform.subscribe()
+            else:
                 await self._feed(settings.feed)
             while settings.feed is None and time.monotonic() < deadline and await self._step():
                 await self._follow_edits()
@@ -109,6 +123,7 @@ class _Session:
             ):
                 await self._drain()
         finally:
+            await self.platform.stop_receiving()
             finished = [await self._stop(SOURCE.lower()), await self._stop("")]
         if not all(finished):
             raise Failure("a worker could not finish; the bus keeps what it had not written")
@@ -123,7 +138,7 @@ class _Session:
             print_problems(problems)
             raise Failure(counted(len(problems), "problem"))
         if is_empty:
-            raise Failure("found no Source, Route or Destination to run")
+            raise Failure("found no Source, Route, Destination or Subscription to run")
 
     async def _keep_workers(self) -> None:
         if not self._settings.plan_only:
@@ -154,6 +169,7 @@ class _Session:
 
     async def _drain(self) -> None:
         self._draining = True
+        await self.platform.stop_receiving()
         if not await self._stop(SOURCE.lower()):
             raise Failure("a Source could not publish all that it had read")
         # What one Route emits at a flush can open windows in the Routes that take from it.
@@ -202,8 +218,9 @@ class _Session:
         return not self._stopping.is_set()
 
     def _shown(self) -> list[Status]:
-        """While draining, the Sources have stopped on purpose."""
-        return [each for each in self._statuses if each.kind != SOURCE or not self._draining]
+        """While draining, what feeds the bus has stopped on purpose."""
+        stopped = (SOURCE, SUBSCRIPTION) if self._draining else ()
+        return [each for each in self._statuses if each.kind not in stopped]
 
     def _complain(self, trouble: str) -> None:
         if trouble != self._trouble:

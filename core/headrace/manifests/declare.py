@@ -96,8 +96,6 @@ def _sort(document: Document, found: Declarations, identity: Identity, for_kubec
         found.unreadable.append(Problem.of(mistake, document.locate(())))
     elif "headrace" in str(api).lower():
         mistake = Mistake(f"unknown kind {kind!r}", choose_from(str(kind), SPECS))
-        if kind == "Subscription":
-            mistake = Mistake("this release does not act on Subscriptions", "leave it out")
         found.unreadable.append(Problem.of(mistake, document.locate(("kind",))))
 
 

@@ -15,7 +15,15 @@ from headrace.planning.plan import Accepted, Plan
 from headrace.planning.plugins import plugin_mistakes
 from headrace.resources.base import NAME_PATTERN, Mistake, Model
 from headrace.resources.identity import Identity
-from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, SPECS, Declarations, Declared
+from headrace.resources.kinds import (
+    DESTINATION,
+    ROUTE,
+    SOURCE,
+    SPECS,
+    SUBSCRIPTION,
+    Declarations,
+    Declared,
+)
 from headrace.resources.output import EVERY_DESTINATION
 from headrace.resources.problems import Problem
 from headrace.resources.references import references_in
@@ -42,6 +50,7 @@ def plan(
         sources=planner.accept(SOURCE),
         routes=planner.chained(planner.accept(ROUTE)),
         destinations=planner.accept(DESTINATION),
+        subscriptions=planner.accept(SUBSCRIPTION),
     )
     unchanged = identity == previous.identity and _revisions(draft) == _revisions(previous)
     problems = dict.fromkeys(declarations.unreadable + planner.problems)

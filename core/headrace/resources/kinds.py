@@ -9,9 +9,15 @@ from headrace.resources.destination import DestinationSpec
 from headrace.resources.problems import FieldPath, Place, Problem, field_text
 from headrace.resources.route import RouteSpec
 from headrace.resources.source import SourceSpec
+from headrace.resources.subscription import SubscriptionSpec
 
 SOURCE, ROUTE, DESTINATION, SUBSCRIPTION = "Source", "Route", "Destination", "Subscription"
-SPECS: dict[str, type[Model]] = {SOURCE: SourceSpec, ROUTE: RouteSpec, DESTINATION: DestinationSpec}
+SPECS: dict[str, type[Model]] = {
+    SOURCE: SourceSpec,
+    ROUTE: RouteSpec,
+    DESTINATION: DestinationSpec,
+    SUBSCRIPTION: SubscriptionSpec,
+}
 
 
 def subject(kind: str, name: str) -> str:

@@ -1,10 +1,10 @@
 """The `timescale` block of a Destination."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from headrace.resources.base import Duration, Model, Text
+from headrace.resources.base import Duration, Mistake, Model, Text
 from headrace.resources.references import ValueFrom
 
 
@@ -17,8 +17,8 @@ class Timescale(Model):
     """Such as postgresql://headrace@db/plant. One with a password belongs in dsnFrom."""
     dsn_from: ValueFrom | None = None
     """Where to read the connection string."""
-    layout: Literal["observations"] = "observations"
-    """The set of tables."""
+    layout: Literal["observations", "datahub"] = "observations"
+    """The set of tables. `datahub` is Nekazari's, for NGSI-LD measurements and weather."""
     schema_: Annotated[str, Field(pattern=r"^[a-z_][a-z0-9_]{0,62}$")] | None = Field(
         default=None, alias="schema"
     )
@@ -27,3 +27,12 @@ class Timescale(Model):
     """Compress chunks of this age, where the edition can."""
     retention: Duration | None = None
     """Drop chunks of this age. It needs the full edition. By default nothing is dropped."""
+
+    @model_validator(mode="after")
+    def _check_policies(self) -> Self:
+        if self.layout == "datahub" and (self.retention or self.compress_after != "7d"):
+            raise Mistake(
+                "layout datahub sets no policies, as the tables may be a platform's own",
+                "remove retention and compressAfter, and set policies in the database",
+            )
+        return self

@@ -47,6 +47,15 @@ async def fetch(dsn: str, query: str) -> list[tuple[Any, ...]]:
             return await (await db.execute(query)).fetchall()
 
 
+async def enter_schema(db: Connection, name: str) -> None:
+    # The rest of the path stays, for TimescaleDB's functions and a platform's tables.
+    await db.execute(
+        "SELECT set_config('search_path',"
+        " quote_ident(%s) || ',' || current_setting('search_path'), false)",
+        (name,),
+    )
+
+
 def _parse(dsn: str) -> dict[str, Any]:
     """Stricter than the driver, whose errors would quote a password that it has misread."""
     try:

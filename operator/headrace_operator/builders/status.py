@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
+import msgspec
 from pydantic import Field
 
 from headrace.engine.results import Count
@@ -12,7 +13,8 @@ from headrace.planning.conditions import Condition, Status
 from headrace.resources.base import API_VERSION, Model
 
 MEASURE_EVERY = timedelta(seconds=30)
-_MEASUREMENTS = ("rate", "lag", "counts", "openWindows", "failing", "lastError")
+_MEASUREMENTS = ("rate", "lag", "counts", "openWindows", "failing", "lastError", "tenants")
+_LISTED_TENANTS = 1000
 _LONGEST_MESSAGE = 1000
 
 Object = dict[str, Any]
@@ -33,6 +35,15 @@ class StoredCondition(Model):
     """When `status` last changed."""
 
 
+class TenantStatus(Model):
+    entities: int | None = None
+    """How many entities have a subscribed type. With a wrong `context`, none has."""
+    last_notification: str | None = None
+    """When the broker last sent one."""
+    problem: str | None = None
+    """Why the tenant is not healthy."""
+
+
 class ResourceStatus(Model):
     """What the workers report. Measurements are renewed at most every 30 seconds."""
 
@@ -44,6 +55,8 @@ class ResourceStatus(Model):
     """A Route's service, or a Source's or Destination's connector."""
     problem: str | None = None
     """The cause of the first condition that is not True, else `lastError`."""
+    healthy_tenants: str | None = None
+    """Of a Subscription: how many of its tenants are healthy, such as 2/3."""
     measured_at: str | None = None
     """When the fields below last changed."""
     rate: str | None = None
@@ -58,6 +71,8 @@ class ResourceStatus(Model):
     """The first few signals or inputs that give nothing good, with their causes."""
     last_error: str | None = None
     """The latest dead letter, loss or failure, with its time."""
+    tenants: dict[str, TenantStatus] = Field(default_factory=dict)
+    """Of a Subscription: up to 1,000 tenants, those that fail first."""
 
 
 def next_status(status: Status, generation: int, before: Object, now: datetime) -> Object:
@@ -76,7 +91,12 @@ def next_status(status: Status, generation: int, before: Object, now: datetime) 
         _stored(each, known.get(each.type), generation, stamp) for each in status.conditions
     ]
     causes = (each["message"] for each in conditions if each["status"] != "True")
-    rest = {"runsOn": status.runs_on, "problem": next(causes, measured.get("lastError"))}
+    tenants = status.activity.tenants.values()
+    rest = {
+        "runsOn": status.runs_on,
+        "problem": next(causes, measured.get("lastError")),
+        "healthyTenants": tenants and f"{sum(not each.problem for each in tenants)}/{len(tenants)}",
+    }
     return {
         "observedGeneration": generation,
         "conditions": conditions,
@@ -127,7 +147,9 @@ def _stored(condition: Condition, before: Object | None, generation: int, stamp:
 
 def _measurements(status: Status) -> Object:
     activity = status.activity
+    tenants = sorted(activity.tenants.items(), key=lambda each: (not each[1].problem, each[0]))
     sometimes = {
+        "tenants": msgspec.to_builtins(dict(tenants[:_LISTED_TENANTS])),
         "counts": activity.counts,
         "openWindows": activity.open_windows,
         "failing": activity.failing,

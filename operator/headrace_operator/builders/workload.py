@@ -14,6 +14,7 @@ Object = dict[str, Any]
 
 DATA = "/data"
 MANAGER = "headrace-operator"
+_IMAGE_NAMES = {"weather-adapter": "weather-worker"}
 VALUES_ANNOTATION = f"{GROUP}/values"
 KIND_LABEL, NAME_LABEL = "app.kubernetes.io/component", f"{GROUP}/name"
 
@@ -35,6 +36,8 @@ class Release:
     """Other images, by service."""
     pod: Object
     """The pod that the chart's own services have, which every worker's starts from."""
+    notify_endpoint: str = ""
+    """The telemetry-worker, at its Service's port and never the container's."""
 
     @property
     def worker_labels(self) -> dict[str, str]:
@@ -116,6 +119,9 @@ class Workload:
             claim = {"claimName": self.object_name}
             pod["volumes"].append({"name": "headrace-data", "persistentVolumeClaim": claim})
             container["volumeMounts"].append({"name": "headrace-data", "mountPath": DATA})
+            if self.kind == SOURCE:
+                # Its spool is in the state folder.
+                container["env"].append({"name": "HEADRACE_STATE", "value": f"{DATA}/.headrace"})
         if spec.resources:
             container["resources"] = spec.resources.as_written()
         own = {
@@ -129,6 +135,7 @@ class Workload:
         if self.spec.plugin and self.spec.plugin.image:
             return self.spec.plugin.image
         service = f"{self.spec.connector}-{'adapter' if self.kind == SOURCE else 'writer'}"
+        service = _IMAGE_NAMES.get(service, service)
         return self.release.images.get(service) or self.release.image.replace("{service}", service)
 
     def _values(self) -> list[Object]:

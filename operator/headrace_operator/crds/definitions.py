@@ -3,12 +3,9 @@
 from typing import Any, NamedTuple
 
 from headrace.resources.base import GROUP, NAME_PATTERN, VERSION, Model
-from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, SPECS
-from headrace.resources.subscription import SubscriptionSpec
+from headrace.resources.kinds import DESTINATION, ROUTE, SOURCE, SPECS, SUBSCRIPTION
 from headrace_operator.builders.status import ResourceStatus
 from headrace_operator.crds.schema import RULES, Schema, structural
-
-SUBSCRIPTION = "Subscription"
 
 
 class Kind(NamedTuple):
@@ -33,6 +30,7 @@ _COLUMNS = {
     "Reason": ("string", _condition("Ready", "reason")),
     "Routed": ("string", _condition("Routed", "status")),
     "Runs on": ("string", ".status.runsOn"),
+    "Tenants": ("string", ".status.healthyTenants"),
     "Rate": ("string", ".status.rate"),
     "Lag": ("integer", ".status.lag"),
     "Age": ("date", ".metadata.creationTimestamp"),
@@ -59,7 +57,12 @@ KINDS = (
         _FLOW,
         (_FILES_NEED_A_VOLUME, _CLAIM_HAS_ONE_WRITER),
     ),
-    Kind(SUBSCRIPTION, "hsub", SubscriptionSpec, ("Age", "Last error")),
+    Kind(
+        SUBSCRIPTION,
+        "hsub",
+        SPECS[SUBSCRIPTION],
+        ("Routed", "Tenants", "Rate", "Age", "Last error"),
+    ),
 )
 
 

@@ -2,10 +2,11 @@
 
 from headrace.connectors.writer import Lifecycle, WriterContext
 from headrace.resources.timescale import Timescale
+from headrace_services.writers.timescale.datahub.writer import DatahubWriter
 from headrace_services.writers.timescale.writer import TimescaleWriter
 
-__all__ = ["TimescaleWriter", "build_writer"]
+__all__ = ["DatahubWriter", "TimescaleWriter", "build_writer"]
 
 
 def build_writer(settings: Timescale, context: WriterContext) -> Lifecycle:
-    return TimescaleWriter(settings, context)
+    return (DatahubWriter if settings.layout == "datahub" else TimescaleWriter)(settings, context)

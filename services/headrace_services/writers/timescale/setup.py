@@ -1,6 +1,8 @@
 """Brings a database up to date, and uses as much of TimescaleDB as it has."""
 
 import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -8,8 +10,9 @@ import psycopg
 from psycopg.sql import SQL, Identifier
 
 from headrace.resources.base import duration_ms
+from headrace.resources.credentials import given
 from headrace.resources.timescale import Timescale
-from headrace.timeseries.connection import Connection, connect
+from headrace.timeseries.connection import Connection, connect, enter_schema
 from headrace_services.writers.timescale.migrations import migrate
 
 log = logging.getLogger(__name__)
@@ -18,11 +21,19 @@ _TABLES = ("observations", "observations_text")
 _LOCK = int.from_bytes(b"headrace")
 
 
-async def try_extension(dsn: str) -> str:
-    """Why TimescaleDB cannot be had, or nothing.
+async def open_database(settings: Timescale, closing: AsyncExitStack) -> tuple[Connection, str]:
+    """With the connection comes why TimescaleDB cannot be had, or nothing."""
+    dsn = given(settings.dsn, settings.dsn_from) or ""
+    why_plain = await _try_extension(dsn)
+    db = await connect(dsn)
+    closing.push_async_callback(db.close)
+    # Another zone could turn a time near the year 1 or 9999 into one that Python lacks.
+    await db.execute("SET TIME ZONE 'GMT'")
+    return db, why_plain
 
-    On a connection of its own, which the extension ends if the server has not preloaded it.
-    """
+
+async def _try_extension(dsn: str) -> str:
+    """On a connection of its own, which the extension ends if the server has not preloaded it."""
     async with await connect(dsn) as db:
         try:
             await db.execute("CREATE EXTENSION IF NOT EXISTS timescaledb")
@@ -34,21 +45,27 @@ async def try_extension(dsn: str) -> str:
     return ""
 
 
-async def prepare(db: Connection, settings: Timescale, why_plain: str) -> str:
-    """Returns what status should say of the database."""
+@asynccontextmanager
+async def preparing(db: Connection, settings: Timescale) -> AsyncIterator[str | None]:
+    """A transaction in the right schema, for one writer at a time. Gives TimescaleDB's version."""
     async with db.transaction():
         await db.execute("SELECT pg_advisory_xact_lock(%s)", (_LOCK,))
         if settings.schema_:
-            await _enter_schema(db, settings.schema_)
-        await migrate(db)
-        version = await _one(
+            await _use_schema(db, settings.schema_)
+        yield await query_one(
             db, "SELECT extversion FROM pg_extension WHERE extname = 'timescaledb'"
         )
+
+
+async def prepare(db: Connection, settings: Timescale, why_plain: str) -> str:
+    """Returns what status should say of the database."""
+    async with preparing(db, settings) as version:
+        await migrate(db)
         if not version:
             setting = f"plain PostgreSQL, without hypertables or compression ({why_plain})"
         elif not all([await _make_hypertable(db, table) for table in _TABLES]):
             setting = f"TimescaleDB {version}, with plain tables that held data before it came"
-        elif await _one(db, "SHOW timescaledb.license") == "apache":
+        elif await query_one(db, "SHOW timescaledb.license") == "apache":
             setting = f"TimescaleDB {version}, Apache edition, without compression"
         else:
             for table in _TABLES:
@@ -60,22 +77,17 @@ async def prepare(db: Connection, settings: Timescale, why_plain: str) -> str:
     return setting
 
 
-async def _enter_schema(db: Connection, name: str) -> None:
+async def _use_schema(db: Connection, name: str) -> None:
     # IF NOT EXISTS would need the right to create one, even where it exists.
-    if not await _one(db, "SELECT true FROM pg_namespace WHERE nspname = %s", name):
+    if not await query_one(db, "SELECT true FROM pg_namespace WHERE nspname = %s", name):
         await db.execute(SQL("CREATE SCHEMA {}").format(Identifier(name)))
-    # The rest of the path stays, for TimescaleDB's functions.
-    await db.execute(
-        "SELECT set_config('search_path',"
-        " quote_ident(%s) || ',' || current_setting('search_path'), false)",
-        (name,),
-    )
+    await enter_schema(db, name)
 
 
 async def _make_hypertable(db: Connection, table: str) -> bool:
     if await _is_compressed(db, table) is not None:
         return True
-    if await _one(db, SQL("SELECT true FROM {} LIMIT 1").format(Identifier(table))):
+    if await query_one(db, SQL("SELECT true FROM {} LIMIT 1").format(Identifier(table))):
         return False
     await db.execute(
         "SELECT create_hypertable(%s::regclass, 'time', create_default_indexes => false)", (table,)
@@ -85,7 +97,7 @@ async def _make_hypertable(db: Connection, table: str) -> bool:
 
 async def _is_compressed(db: Connection, table: str) -> Any:
     """None for a plain table."""
-    return await _one(
+    return await query_one(
         db,
         "SELECT compression_enabled FROM timescaledb_information.hypertables"
         " WHERE hypertable_schema = current_schema AND hypertable_name = %s",
@@ -109,7 +121,7 @@ async def _apply_policies(db: Connection, table: str, settings: Timescale) -> No
 async def _set_policy(db: Connection, table: str, kind: str, key: str, age: str | None) -> None:
     """TimescaleDB does not change a policy that exists, so one that differs is replaced."""
     wanted = timedelta(milliseconds=duration_ms(age)) if age else None
-    current = await _one(
+    current = await query_one(
         db,
         "SELECT (config ->> %s)::interval FROM timescaledb_information.jobs"
         " WHERE proc_name = %s AND hypertable_schema = current_schema AND hypertable_name = %s",
@@ -123,6 +135,6 @@ async def _set_policy(db: Connection, table: str, kind: str, key: str, age: str 
         await db.execute(SQL("SELECT {}(%s::regclass, %s::interval)").format(add), (table, wanted))
 
 
-async def _one(db: Connection, query: Any, *values: object) -> Any:
+async def query_one(db: Connection, query: Any, *values: object) -> Any:
     row = await (await db.execute(query, values)).fetchone()
     return row[0] if row else None

@@ -1,7 +1,8 @@
 """Gets rows into the two tables of observations."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
 
 from psycopg.errors import UniqueViolation
 
@@ -9,6 +10,9 @@ from headrace.timeseries.connection import Connection
 from headrace_services.writers.timescale.rows import Key
 
 Rows = Sequence[tuple[Any, ...]]
+T = TypeVar("T")
+
+_WEEKS_PER_TRANSACTION = 16
 
 
 class Table(NamedTuple):
@@ -34,7 +38,7 @@ class Table(NamedTuple):
         if not keys:
             return []
         times, ids = map(list, zip(*keys, strict=True))
-        await _allow_decompression(db)
+        await allow_decompression(db)
         deleted = await db.execute(
             f"DELETE FROM {self.name} old"
             " USING unnest(%s::timestamptz[], %s::integer[]) gone (time, point_id)"
@@ -61,7 +65,7 @@ class Table(NamedTuple):
             f" AS SELECT {columns} FROM {self.name} WITH NO DATA"
         )
         await self._copy(db, incoming, rows)
-        await _allow_decompression(db)
+        await allow_decompression(db)
         differing = await db.execute(
             f"SELECT time, point_id FROM {incoming} new JOIN {self.name} old USING (time, point_id)"
             f" WHERE old.time BETWEEN %s AND %s"
@@ -85,6 +89,17 @@ NUMBERS = Table("observations", ("value", "reason"), ("float8", "int2"))
 TEXTS = Table("observations_text", ("value_text", "value_time"), ("text", "timestamptz"))
 
 
-async def _allow_decompression(db: Connection) -> None:
+async def allow_decompression(db: Connection) -> None:
     """A replay into compressed chunks soon passes the default limit. It is harmless elsewhere."""
     await db.execute("SET LOCAL timescaledb.max_tuples_decompressed_per_dml_transaction = 0")
+
+
+def by_weeks(rows: list[T], time_of: Callable[[T], datetime]) -> Iterator[list[T]]:
+    """Each week is a chunk to lock. A wild clock would use up the server's locks on every try."""
+    weeks = sorted({time_of(row).toordinal() // 7 for row in rows})
+    if len(weeks) <= _WEEKS_PER_TRANSACTION:
+        yield from [rows] if rows else ()
+        return
+    for start in range(0, len(weeks), _WEEKS_PER_TRANSACTION):
+        some = set(weeks[start : start + _WEEKS_PER_TRANSACTION])
+        yield [row for row in rows if time_of(row).toordinal() // 7 in some]

@@ -1,19 +1,16 @@
 """Writes batches of observations. Writing one again changes nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
 from headrace.connectors.writer import WriterContext
 from headrace.observations.model import Observation, Point
-from headrace.resources.credentials import given
 from headrace.resources.timescale import Timescale
-from headrace.timeseries.connection import connect, translated
+from headrace.timeseries.connection import translated
 from headrace_services.writers.timescale.points import Points, Stored
 from headrace_services.writers.timescale.rows import Cells, Key, cells_of
-from headrace_services.writers.timescale.setup import prepare, try_extension
-from headrace_services.writers.timescale.tables import NUMBERS, TEXTS
-
-_WEEKS_PER_TRANSACTION = 16
+from headrace_services.writers.timescale.setup import open_database, prepare
+from headrace_services.writers.timescale.tables import NUMBERS, TEXTS, by_weeks
 
 
 class TimescaleWriter:
@@ -24,13 +21,8 @@ class TimescaleWriter:
         self._closing = AsyncExitStack()
 
     async def start(self) -> str:
-        dsn = given(self._settings.dsn, self._settings.dsn_from) or ""
         with translated():
-            why_plain = await try_extension(dsn)
-            self._db = await connect(dsn)
-            self._closing.push_async_callback(self._db.close)
-            # Another zone could turn a time near the year 1 or 9999 into one that Python lacks.
-            await self._db.execute("SET TIME ZONE 'GMT'")
+            self._db, why_plain = await open_database(self._settings, self._closing)
             self._points = Points(self._db)
             return await prepare(self._db, self._settings, why_plain)
 
@@ -61,8 +53,8 @@ class TimescaleWriter:
                 kind = observation.type
                 if kind != "null" and (kind, types.get(point)) != ("integer", "number"):
                     types[point] = kind
-            for some in _by_weeks(rows):
-                replaced += await self._store(some, with_text)
+            for some in by_weeks(list(rows.items()), lambda row: row[0][0]):
+                replaced += await self._store(dict(some), with_text)
             self._context.count("replaced", replaced)
             self._context.count("retyped", await self._points.set_types(types))
 
@@ -80,14 +72,3 @@ class TimescaleWriter:
                 *await TEXTS.store(db, [key + c.text for key, c in mixed if c.text]),
             ]
         return len(set(replaced))
-
-
-def _by_weeks(rows: dict[Key, Cells]) -> Iterator[dict[Key, Cells]]:
-    """Each week is a chunk to lock. A wild clock would use up the server's locks on every try."""
-    weeks = sorted({time.toordinal() // 7 for time, _ in rows})
-    if len(weeks) <= _WEEKS_PER_TRANSACTION:
-        yield rows
-        return
-    for start in range(0, len(weeks), _WEEKS_PER_TRANSACTION):
-        some = set(weeks[start : start + _WEEKS_PER_TRANSACTION])
-        yield {key: cells for key, cells in rows.items() if key[0].toordinal() // 7 in some}

@@ -1,0 +1,143 @@
+"""What the chart gives an NGSI-LD platform, inside `headrace run` and on its one address."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections import ChainMap
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from importlib import import_module
+from typing import Any, TypeAlias
+
+import msgspec
+
+from headrace.bus.protocol import Bus
+from headrace.errors import SetupError
+from headrace.ngsi_ld.tenants import Secrets
+from headrace.planning.plan import Plan
+from headrace.reports.reporter import Reporter
+from headrace.resources.references import Reference
+from headrace.runtime.worker import Installation
+from headrace.tasks import background
+from headrace_cli.local.planning import LocalPlan
+from headrace_services import telemetry_worker, timeseries_reader
+from headrace_services.console.address import url_of
+
+log = logging.getLogger(__name__)
+
+App: TypeAlias = Callable[[Any, Any, Any], Awaitable[None]]
+
+
+class _OnDemand:
+    """An application that is loaded for its first request: most runs never get one."""
+
+    def __init__(self, opening: Callable[[], AbstractAsyncContextManager[App]]) -> None:
+        self._opening, self._stack, self._lock = opening, AsyncExitStack(), asyncio.Lock()
+        self._app: App | None = None
+        self._is_closed = False
+
+    async def load(self) -> App:
+        """Raises `SetupError`."""
+        async with self._lock:
+            if self._is_closed:
+                raise SetupError("this run is not taking requests here")
+            self._app = self._app or await self._stack.enter_async_context(self._opening())
+            return self._app
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            app = await self.load()
+        except SetupError as error:
+            headers = [(b"content-type", b"application/json")]
+            await send({"type": "http.response.start", "status": 503, "headers": headers})
+            body = msgspec.json.encode({"error": str(error)})
+            await send({"type": "http.response.body", "body": body})
+        else:
+            await app(scope, receive, send)
+
+    async def aclose(self) -> None:
+        async with self._lock:
+            self._is_closed = True
+            await self._stack.aclose()
+
+
+class Platform:
+    def __init__(
+        self,
+        installation: Installation,
+        bus: Bus,
+        reporter: Reporter,
+        local: LocalPlan,
+        listener: socket.socket,
+    ) -> None:
+        self._state, self._bus, self._reporter, self._local = (
+            installation.state,
+            bus,
+            reporter,
+            local,
+        )
+        self._endpoint = url_of(listener) + telemetry_worker.NOTIFY_PATH
+        self._keeping = AsyncExitStack()
+        variables = ChainMap(local.values, os.environ)
+        self._worker = _OnDemand(
+            lambda: telemetry_worker.receiving(bus, reporter, self._state, self._plan)
+        )
+        self._reader = _OnDemand(
+            lambda: timeseries_reader.reading(
+                listener, self._plan, variables, installation.redis_url, bus.name
+            )
+        )
+
+    def beside(self, console: App) -> App:
+        async def route(scope: Any, receive: Any, send: Any) -> None:
+            path, app = scope["path"], console
+            if path == telemetry_worker.NOTIFY_PATH:
+                app = self._worker
+            elif path == "/health" or path.startswith(f"{timeseries_reader.PREFIX}/"):
+                app = self._reader
+            await app(scope, receive, send)
+
+        return route
+
+    async def subscribe(self) -> None:
+        await self._keeping.enter_async_context(background(self._keep(), self._receive()))
+
+    async def stop_receiving(self) -> None:
+        """Subscriptions stay in their brokers. The next run reads what this one has refused."""
+        await self._keeping.aclose()
+        await self._worker.aclose()
+
+    async def aclose(self) -> None:
+        await self.stop_receiving()
+        await self._reader.aclose()
+
+    def _plan(self) -> Plan:
+        return self._local.plan
+
+    async def _keep(self) -> None:
+        # Its HTTP client takes a while to load, and the first workers should not wait for that.
+        await asyncio.to_thread(import_module, "httpx")
+        from headrace.ngsi_ld.subscriptions.keeper import Keeper
+        from headrace.ngsi_ld.subscriptions.tending import Receiver
+
+        def receiver() -> Receiver:
+            return Receiver(self._endpoint, Secrets(self._state))
+
+        await Keeper(self._bus, self._reporter, self._plan, receiver, self._read_value).run()
+
+    async def _receive(self) -> None:
+        """A Subscription is not Ready until the worker reports, even if nothing is sent to it."""
+        while not self._plan().subscriptions:
+            await asyncio.sleep(0.2)
+        try:
+            await self._worker.load()
+        except SetupError as error:
+            log.error("%s", error)
+
+    async def _read_value(self, reference: Reference) -> str:
+        if reference.variable not in self._local.values:
+            raise SetupError(
+                f"no manifest has {reference.key!r} in {reference.kind} {reference.name!r}"
+            )
+        return self._local.values[reference.variable]

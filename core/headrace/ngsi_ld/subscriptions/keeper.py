@@ -1,0 +1,119 @@
+"""Follows the plan: checks each Subscription in it, and clears up after those that have left."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import partial
+
+from headrace.bus.protocol import Bus, BusError
+from headrace.errors import SetupError
+from headrace.ngsi_ld.subscriptions.checks import Checks, ReadValue, Shared, retire
+from headrace.ngsi_ld.subscriptions.ledger import Ledger
+from headrace.ngsi_ld.subscriptions.rules import id_prefix
+from headrace.ngsi_ld.subscriptions.tending import Receiver
+from headrace.planning.plan import Accepted, Plan
+from headrace.reports.report import Activity, Reason, Report
+from headrace.reports.reporter import Reporter
+from headrace.resources.base import duration_ms
+from headrace.resources.kinds import SUBSCRIPTION, subject
+from headrace.resources.subscription import SubscriptionSpec
+from headrace.runtime.retry import describe, keep_trying
+from headrace.tasks import background
+
+log = logging.getLogger(__name__)
+
+RETRY_SECONDS = 5.0
+_FOLLOW_SECONDS = 0.2
+_RETIRED = 0
+
+
+class Keeper:
+    def __init__(
+        self,
+        bus: Bus,
+        reporter: Reporter,
+        plan: Callable[[], Plan],
+        receiver: Callable[[], Receiver],
+        read_value: ReadValue,
+    ) -> None:
+        """Only one may run in an installation. `receiver` is not called until it is needed."""
+        self._bus, self._reporter, self._plan = bus, reporter, plan
+        self._receiver, self._read_value = receiver, read_value
+        self._activities: dict[str, Activity] = {}
+
+    async def run(self) -> None:
+        await keep_trying("keeping subscriptions", self._follow, asyncio.Event(), lambda _: None)
+
+    def _planned(self) -> dict[str, tuple[str, Accepted[SubscriptionSpec]]]:
+        return {
+            id_prefix(self._bus.name, name, accepted.spec.broker): (name, accepted)
+            for name, accepted in self._plan().subscriptions.items()
+        }
+
+    async def _follow(self) -> None:
+        # An empty plan that is only not yet known would have every subscription removed.
+        while not self._plan().version:
+            await asyncio.sleep(_FOLLOW_SECONDS)
+        ledger = await Ledger.read(self._bus)
+        while not ledger.entries and not self._planned():
+            await asyncio.sleep(_FOLLOW_SECONDS)
+        shared = Shared(ledger, self._receiver(), self._read_value, self._planned)
+        jobs: dict[tuple[str, int], AsyncExitStack] = {}
+        try:
+            while True:
+                await self._keep_jobs(shared, jobs)
+                await asyncio.sleep(_FOLLOW_SECONDS)
+        finally:
+            for job in jobs.values():
+                await job.aclose()
+
+    async def _keep_jobs(self, shared: Shared, jobs: dict[tuple[str, int], AsyncExitStack]) -> None:
+        """One job for each id prefix, so that no two ever work on the same subscriptions."""
+        planned = self._planned()
+        wanted = {
+            (prefix, _RETIRED): partial(self._retire, shared, prefix)
+            for prefix in shared.ledger.entries.keys() - planned.keys()
+        }
+        for prefix, (name, accepted) in planned.items():
+            wanted[prefix, accepted.since] = partial(self._check, shared, prefix, name, accepted)
+        for key in jobs.keys() - wanted.keys():
+            await jobs.pop(key).aclose()
+        for key in wanted.keys() - jobs.keys():
+            jobs[key] = AsyncExitStack()
+            await jobs[key].enter_async_context(background(wanted[key]()))
+
+    async def _check(
+        self, shared: Shared, prefix: str, name: str, accepted: Accepted[SubscriptionSpec]
+    ) -> None:
+        about = subject(SUBSCRIPTION, name)
+        activity = self._activities.setdefault(name, Activity())
+        report = Report(about, version=accepted.since, activity={about: activity})
+        checks = Checks(shared, name, accepted.spec, prefix, report)
+        due = 0.0
+        with self._reporter.reporting(report):
+            while True:
+                began, before = time.monotonic(), report.message
+                try:
+                    await checks.run(only_failing=began < due)
+                    if began >= due:
+                        due = began + duration_ms(accepted.spec.check_every) / 1000
+                except Exception as error:
+                    is_bus = isinstance(error, BusError)
+                    reason = Reason.BUS_UNAVAILABLE if is_bus else Reason.TENANTS_FAILING
+                    report.set_state(reason, describe(error))
+                    due = time.monotonic() + RETRY_SECONDS
+                    if not isinstance(error, BusError | OSError | SetupError):
+                        log.exception("%s could not be checked", about)
+                wait = due - time.monotonic()
+                if report.reason != Reason.RUNNING:
+                    wait = min(wait, RETRY_SECONDS)
+                    if report.message != before:
+                        log.warning("%s: %s", about, report.message)
+                await asyncio.sleep(wait)
+
+    async def _retire(self, shared: Shared, prefix: str) -> None:
+        about = subject(SUBSCRIPTION, shared.ledger.entries[prefix].name)
+        what, attempt = f"removing what {about} had made", partial(retire, shared, prefix)
+        await keep_trying(what, attempt, asyncio.Event(), lambda _: None)

@@ -1,0 +1,54 @@
+"""Where subscriptions have been made, kept on the bus so that they outlive no resource."""
+
+import msgspec
+
+from headrace.bus import streams
+from headrace.bus.protocol import Bus, Outgoing, Stream
+from headrace.errors import require_known
+from headrace.messages.values import Json
+from headrace.resources.subscription import Broker
+
+_STREAM = Stream(streams.state("subscriptions"), 1, compacted=True)
+_FORMAT = 1
+
+
+class Entry(msgspec.Struct, frozen=True, rename="camel"):
+    name: str
+    broker: dict[str, Json]
+    """As written, so with references in place of secrets."""
+    tenants: dict[str, str | None]
+    """Each one's last failed notification that has been made up for. None while a read is owed."""
+    format: int = _FORMAT
+
+    @property
+    def broker_spec(self) -> Broker:
+        return Broker.model_validate(self.broker)
+
+
+class Ledger:
+    def __init__(self, bus: Bus, entries: dict[str, Entry]) -> None:
+        self._bus = bus
+        self.entries = entries
+        """By the prefix of the subscriptions' ids."""
+
+    @classmethod
+    async def read(cls, bus: Bus) -> "Ledger":
+        await bus.ensure([_STREAM])
+        entries = {}
+        for prefix, stored in (await streams.snapshot(bus, _STREAM.name)).items():
+            fields = msgspec.json.decode(stored)
+            require_known("the record of subscriptions", fields["format"], _FORMAT)
+            entries[prefix.decode()] = msgspec.convert(fields, Entry)
+        return cls(bus, entries)
+
+    def tenants(self, prefix: str) -> dict[str, str | None]:
+        return dict(self.entries[prefix].tenants) if prefix in self.entries else {}
+
+    async def put(self, prefix: str, entry: Entry) -> None:
+        """An entry without tenants is removed."""
+        kept = entry if entry.tenants else None
+        if kept != self.entries.get(prefix):
+            stored = msgspec.json.encode(kept) if kept else None
+            await self._bus.publish([Outgoing(_STREAM.name, prefix.encode(), stored)])
+            self.entries.pop(prefix, None)
+            self.entries |= {prefix: kept} if kept else {}

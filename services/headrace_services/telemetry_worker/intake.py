@@ -1,0 +1,178 @@
+"""Turns measurements into signal updates, and returns only once the bus has them."""
+
+import asyncio
+import uuid
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import msgspec
+
+from headrace.bus import streams
+from headrace.bus.points import point_record
+from headrace.bus.protocol import Bus, BusError, Outgoing
+from headrace.bus.records import dead_letter_record, message_record
+from headrace.engine.results import Count, DeadLetter
+from headrace.messages import envelope
+from headrace.messages.decoding import check_limits
+from headrace.messages.message import Message
+from headrace.messages.refusal import Refused
+from headrace.ngsi_ld.entities import last_segment
+from headrace.reports.report import Activity, Reason, Report
+from headrace.resources.metadata import PointMetadata, as_label
+from headrace.runtime.checkpoint import note_error
+from headrace_services.telemetry_worker.measurements import Measurement, Sorted
+from headrace_services.telemetry_worker.topics import COMPONENT, Owner, Topics
+
+# A broker waits about 5 s, and a refusal tells it more than silence does.
+ANSWER_SECONDS = 4.0
+_REMEMBERED = 200_000
+
+
+class Notified(NamedTuple):
+    tenant: str
+    origin: str
+    found: Sorted
+
+
+@dataclass
+class _Batch:
+    """The notifications that came while the bus was busy with those before."""
+
+    waiting: list[Notified] = field(default_factory=list)
+    is_stored: bool = False
+    records: list[Outgoing] = field(default_factory=list)
+    learnt: dict[Hashable, object] = field(default_factory=dict)
+    counts: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+class Intake:
+    def __init__(self, bus: Bus, report: Report) -> None:
+        self._bus, self._report, self._topics = bus, report, Topics(bus)
+        self._open, self._sending = _Batch(), asyncio.Lock()
+        self._is_loaded = False
+        self._memory: OrderedDict[Hashable, object] = OrderedDict()
+        self._recv_ms = 0
+
+    async def check(self) -> None:
+        """Raises if a notification could not be stored now."""
+        if not self._is_loaded:
+            async with self._sending:
+                await self._load()
+        await self._bus.ends(streams.BUS)
+
+    def count(self, origin: str, what: str, amount: int = 1) -> Activity:
+        activity = self._report.activity.setdefault(origin, Activity())
+        activity.counts[str(what)] = activity.counts.get(what, 0) + amount
+        return activity
+
+    async def store(self, notified: Notified) -> None:
+        """Raises `BusError`."""
+        batch = self._open
+        batch.waiting.append(notified)
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS), self._sending:
+                if batch is self._open:
+                    self._open = _Batch()
+                    await self._send(batch)
+        except (BusError, TimeoutError) as error:
+            cause = str(error) or f"the bus gave no answer within {ANSWER_SECONDS:g} s"
+            self._report.set_state(Reason.BUS_UNAVAILABLE, cause)
+            if batch is self._open:
+                batch.waiting.remove(notified)
+            raise BusError(cause) from error
+        if not batch.is_stored:
+            raise BusError(self._report.message or "the bus did not take it")
+
+    async def _load(self) -> None:
+        if not self._is_loaded:
+            await self._topics.load()
+            self._is_loaded = True
+
+    async def _send(self, batch: _Batch) -> None:
+        await self._load()
+        owners = (_owner(n.tenant, each) for n in batch.waiting for each in n.found.measurements)
+        await self._topics.claim(dict.fromkeys(owners))
+        # A clock that is set back must not make readings late for their windows.
+        self._recv_ms = max(self._recv_ms, envelope.now_ms())
+        for tenant, origin, found in batch.waiting:
+            batch.counts[origin].update({"notifications": 1, Count.IN: len(found.measurements)})
+            for measurement in found.measurements:
+                self._add(batch, _owner(tenant, measurement), origin, measurement)
+            for raw, refusal in found.refused:
+                message = Message(COMPONENT, tenant, self._recv_ms, raw, origin)
+                self._refuse(batch, message, refusal)
+        if batch.records:
+            await self._bus.publish(batch.records)
+        batch.is_stored = True
+        self._remember(batch.learnt)
+        for origin, counts in batch.counts.items():
+            for what, amount in counts.items():
+                self.count(origin, what, amount)
+
+    def _add(self, batch: _Batch, owner: Owner, origin: str, measurement: Measurement) -> None:
+        tenant, topic = owner.tenant, self._topics.of(owner, measurement.attribute)
+        # By its hash, which bounds the memory. Another value for the same time is a correction.
+        reading = hash(repr(measurement.value))
+        key = (tenant, topic, measurement.time)
+        if measurement.is_observed and not self._is_news(batch, key, reading):
+            batch.counts[origin][Count.REPEATED] += 1
+            return
+        if self._is_news(batch, (tenant, topic), hash(measurement.unit_code)):
+            batch.records.append(point_record(tenant, topic, _metadata(measurement)))
+        payload = _signal_update(measurement, self._recv_ms)
+        message = Message(topic, tenant, self._recv_ms, payload, origin)
+        try:
+            check_limits(payload)
+            batch.records.append(message_record(streams.BUS, message, origin))
+            batch.counts[origin][Count.OUT] += 1
+        except Refused as refusal:
+            self._refuse(batch, message, refusal)
+
+    def _refuse(self, batch: _Batch, message: Message, refusal: Refused) -> None:
+        batch.records.append(dead_letter_record(DeadLetter(message.origin, "", refusal, message)))
+        batch.counts[message.origin][Count.DEAD_LETTERS] += 1
+        activity = self._report.activity.setdefault(message.origin, Activity())
+        note_error(activity, f"{refusal.cause}: {refusal} (tenant {message.tenant})")
+
+    def _is_news(self, batch: _Batch, key: Hashable, value: object) -> bool:
+        known = batch.learnt.get(key, self._memory.get(key))
+        batch.learnt[key] = value
+        return known != value
+
+    def _remember(self, learnt: dict[Hashable, object]) -> None:
+        """Only what the bus has: a notification that failed must count as new when it recurs."""
+        for key, value in learnt.items():
+            self._memory[key] = value
+            self._memory.move_to_end(key)
+        while len(self._memory) > _REMEMBERED:
+            self._memory.popitem(last=False)
+
+
+def _owner(tenant: str, measurement: Measurement) -> Owner:
+    return Owner(tenant, measurement.entity_id, measurement.entity_type)
+
+
+def _metadata(measurement: Measurement) -> PointMetadata:
+    fields = {
+        "name": measurement.attribute,
+        "equipment": measurement.entity_id,
+        "protocolUnit": measurement.unit_code,
+    }
+    return PointMetadata.model_validate({key: as_label(t) for key, t in fields.items() if t})
+
+
+def _signal_update(measurement: Measurement, recv_ms: int) -> bytes:
+    entity_id, entity_type, attribute, value, time, *_ = measurement
+    address = {"entityId": entity_id, "entityType": entity_type, "attribute": attribute}
+    update = {
+        "header": envelope.header(envelope.SIGNAL_UPDATE, recv_ms, str(uuid.uuid4())),
+        "identity": envelope.identity(last_segment(entity_id), COMPONENT, entity_type),
+        "body": {
+            "device": {"adapter": COMPONENT, "instance": entity_type},
+            "signal": {"id": attribute, "name": attribute, "address": address},
+            "samples": [{"value": value, "quality": "GOOD", "sourceTs": envelope.iso_time(time)}],
+        },
+    }
+    return msgspec.json.encode(update)

@@ -1,0 +1,68 @@
+"""Runs the telemetry-worker, as a service of its own or inside `headrace run`."""
+
+import asyncio
+import logging
+import os
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from headrace.bus.protocol import Bus
+from headrace.errors import SetupError
+from headrace.ngsi_ld.tenants import Secrets
+from headrace.planning.plan import Plan
+from headrace.reports.report import Reason, Report
+from headrace.reports.reporter import Reporter
+from headrace.resources.subscription import TELEMETRY_WORKER
+from headrace.runtime.retry import describe, keep_trying
+from headrace.runtime.web import answer, bind
+from headrace.runtime.worker import Worker
+from headrace.tasks import background
+from headrace_services.telemetry_worker.intake import Intake
+
+log = logging.getLogger(__name__)
+
+NOTIFY_PATH = "/notify"
+_DEFAULT_ADDRESS = "127.0.0.1:8080"
+_CHECK_SECONDS = 2
+
+
+async def serve(worker: Worker) -> bool:
+    state, plans = worker.installation.state, worker.plans
+    with bind(os.environ.get("HEADRACE_LISTEN") or _DEFAULT_ADDRESS) as listener:
+        async with receiving(worker.bus, worker.reporter, state, lambda: plans.latest) as app:
+            log.info("taking notifications on port %d", listener.getsockname()[1])
+            await answer(app, listener, worker.stopping)
+    return True
+
+
+@asynccontextmanager
+async def receiving(
+    bus: Bus, reporter: Reporter, state: Path, plan: Callable[[], Plan]
+) -> AsyncIterator[Any]:
+    """Gives the ASGI application."""
+    try:
+        from headrace_services.telemetry_worker.api import build_app
+    except ModuleNotFoundError as error:
+        raise SetupError(f"Subscriptions need {error.name}: install headrace[ngsi-ld]") from None
+    # Replicas have no shards, and need only to differ.
+    report = Report(TELEMETRY_WORKER, shard=secrets.randbits(31))
+    intake = Intake(bus, report)
+    app = build_app(NOTIFY_PATH, intake, Secrets(state), plan)
+
+    async def keep_checking() -> None:
+        while True:
+            await intake.check()
+            report.set_state(Reason.RUNNING)
+            await asyncio.sleep(_CHECK_SECONDS)
+
+    def on_failure(error: Exception) -> None:
+        report.set_state(Reason.BUS_UNAVAILABLE, describe(error))
+
+    with reporter.reporting(report):
+        async with background(
+            keep_trying(TELEMETRY_WORKER, keep_checking, asyncio.Event(), on_failure)
+        ):
+            yield app

@@ -1,0 +1,84 @@
+"""Gives each entity a topic of its own, though the ids of several may end alike.
+
+The first to claim a topic in the stream `entities` has it, and later ones get a suffix. The log's
+order decides, so replicas and restarts agree.
+"""
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+from contextlib import aclosing
+from typing import NamedTuple
+
+import msgspec
+
+from headrace.bus.protocol import Bus, Outgoing, Stream
+from headrace.messages.topics import CLASSES, as_level
+from headrace.ngsi_ld.entities import last_segment
+
+COMPONENT = "ngsi-ld"
+_STREAM = Stream("entities", 1, compacted=True)
+
+
+class Owner(NamedTuple):
+    tenant: str
+    entity_id: str
+    entity_type: str
+
+    @property
+    def device(self) -> str:
+        return as_level(last_segment(self.entity_id)) or "_"
+
+    @property
+    def instance(self) -> str:
+        # One with a class's name would be read as the class.
+        return as_level(self.entity_type) + ("_" if self.entity_type in CLASSES else "")
+
+    @property
+    def place(self) -> tuple[str, str, str]:
+        return self.tenant, self.device, self.instance
+
+
+class Topics:
+    def __init__(self, bus: Bus) -> None:
+        self._bus, self._position = bus, 0
+        self._owners: dict[tuple[str, str, str], Owner] = {}
+
+    async def load(self) -> None:
+        await self._bus.ensure([_STREAM])
+        await self._read()
+
+    async def claim(self, owners: Iterable[Owner]) -> None:
+        if new := [each for each in owners if each.place not in self._owners]:
+            # Under keys that never recur, so that compaction keeps every claim and their order.
+            await self._bus.publish(
+                [
+                    Outgoing(_STREAM.name, secrets.token_bytes(16), msgspec.json.encode(each))
+                    for each in new
+                ]
+            )
+            await self._read()
+
+    def of(self, owner: Owner, attribute: str) -> str:
+        device, level = owner.device, as_level(attribute)
+        if self._owners[owner.place] != owner:
+            device += _suffix(f"{owner.entity_type} {owner.entity_id}")
+        if level != attribute:
+            level += _suffix(attribute)
+        return f"ecv1/{device}/{COMPONENT}/{owner.instance}/data/{level}"
+
+    async def _read(self) -> None:
+        (end,) = await self._bus.ends(_STREAM.name)
+        if self._position == end:
+            return
+        start = self._position if self._position < end else 0
+        async with aclosing(await self._bus.reader(_STREAM.name, {0: start})) as reader:
+            while reader.positions[0] < end:
+                for record in (await reader.read(0.05)).get(0, ()):
+                    owner = msgspec.json.decode(record.value or b"", type=Owner)
+                    self._owners.setdefault(owner.place, owner)
+                self._position = reader.positions[0]
+
+
+def _suffix(text: str) -> str:
+    return f"~{hashlib.sha256(text.encode()).hexdigest()[:12]}"

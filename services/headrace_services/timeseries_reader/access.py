@@ -1,0 +1,100 @@
+"""Whose data a request may read."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from headrace.errors import SetupError
+from headrace.runtime.web import is_loopback
+from headrace_services.timeseries_reader.errors import Rejected, storable
+from headrace_services.timeseries_reader.oidc import Issuer
+
+log = logging.getLogger(__name__)
+
+TOKENS, OPEN = "HEADRACE_READER_TOKENS", "HEADRACE_READER_OPEN"
+ISSUER, AUDIENCE = "HEADRACE_READER_OIDC_ISSUER", "HEADRACE_READER_OIDC_AUDIENCE"
+CLAIM = "HEADRACE_READER_OIDC_TENANT_CLAIM"
+_TENANT_HEADERS = ("x-tenant-id", "fiware-service")
+_TOKEN_LINE = re.compile(r"(\S.*?)\s*:\s*([A-Za-z0-9._~+/=-]{16,})")
+_CLOSED = f"the reader is closed: set {TOKENS} or {ISSUER}, or {OPEN}=true"
+
+
+class Access:
+    def __init__(self, variables: Mapping[str, str], *, on_loopback: bool) -> None:
+        """Raises `SetupError`."""
+        tokens, issuer, audience, claim, is_open = (
+            variables.get(name, "").strip() for name in (TOKENS, ISSUER, AUDIENCE, CLAIM, OPEN)
+        )
+        if issuer and not audience:
+            raise SetupError(f"set {AUDIENCE}, or a token for any other service would do here")
+        if is_open not in ("", "true", "false"):
+            raise SetupError(f"{OPEN} must be true or false")
+        # Even with no token in it: emptying the list must not open the reader.
+        self._needs_token = TOKENS in variables or bool(issuer)
+        if self._needs_token and is_open == "true":
+            raise SetupError(f"{OPEN} and tokens exclude each other: keep one of them")
+        self._tenants = _static_tokens(tokens)
+        self._issuer = Issuer(issuer, audience, claim or "tenant_id") if issuer else None
+        self._is_open, self._on_loopback = is_open == "true", on_loopback and not is_open
+        if not (self._needs_token or self._is_open or self._on_loopback):
+            log.warning("%s", _CLOSED)
+
+    async def tenant(self, headers: Mapping[str, str]) -> str:
+        """Raises `Rejected`."""
+        bearer = await self._bearer(headers)
+        named = [_text(headers[each]) for each in _TENANT_HEADERS if headers.get(each, "").strip()]
+        if not named:
+            raise Rejected(400, "Tenant ID required")
+        if bearer and set(named) != {bearer}:
+            raise Rejected(403, "Tenant header does not match token")
+        return storable(named[0], "the tenant")
+
+    async def _bearer(self, headers: Mapping[str, str]) -> str | None:
+        """The token's tenant. None where callers are trusted."""
+        if not self._needs_token:
+            # A web site can point its own name at this machine, and then read as its origin.
+            if self._is_open or (self._on_loopback and _is_local(headers.get("host", ""))):
+                return None
+            raise Rejected(401, _CLOSED)
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not (token := token.strip()):
+            raise Rejected(401, "Bearer token required")
+        if tenant := self._tenants.get(_digest(token)):
+            return tenant
+        if not self._issuer:
+            raise Rejected(401, "Invalid token")
+        return await self._issuer.tenant(token)
+
+
+def _static_tokens(text: str) -> dict[bytes, str]:
+    """Tenants by their tokens' digests, so that the time of a lookup tells nothing of a token."""
+    tenants: dict[bytes, str] = {}
+    for number, line in enumerate(map(str.strip, text.removeprefix("\ufeff").splitlines()), 1):
+        if not line or line.startswith("#"):
+            continue
+        if not (found := _TOKEN_LINE.fullmatch(line)):
+            raise SetupError(
+                f"line {number} of {TOKENS} must read `tenant: token`, without quotes, "
+                "and with a token of at least 16 letters, digits and ._~+/=-"
+            )
+        if tenants.setdefault(_digest(found[2]), found[1]) != found[1]:
+            raise SetupError(f"line {number} of {TOKENS} gives a second tenant the same token")
+    return tenants
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()
+
+
+def _text(header: str) -> str:
+    """The server has read its bytes as Latin-1."""
+    return header.encode("latin-1").decode(errors="surrogateescape").strip()
+
+
+def _is_local(host: str) -> bool:
+    try:
+        return is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False

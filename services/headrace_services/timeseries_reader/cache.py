@@ -1,0 +1,85 @@
+"""Remembers what ids resolve to. It may forget, or be away, at any time."""
+
+import hashlib
+import logging
+import os
+import time
+from typing import Any, Protocol
+
+import msgspec
+
+log = logging.getLogger(__name__)
+
+_LIFETIME_SECONDS, _REST_SECONDS = 300, 5
+_LOCAL_ENTRIES = 50_000
+
+
+class Cache(Protocol):
+    async def get(self, key: str) -> str | None: ...
+
+    async def put(self, key: str, value: str) -> None: ...
+
+    async def aclose(self) -> None: ...
+
+
+def cache_key(*parts: str) -> str:
+    """Of a JSON array, so that no tenant and id can be spelt to meet another pair."""
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
+
+
+def open_cache(redis_url: str | None, namespace: str) -> Cache:
+    return _RedisCache(redis_url, namespace) if redis_url else _LocalCache()
+
+
+class _LocalCache:
+    def __init__(self) -> None:
+        self._entries: dict[str, tuple[float, str]] = {}
+
+    async def get(self, key: str) -> str | None:
+        expires, value = self._entries.get(key, (0, ""))
+        return value if expires > time.monotonic() else None
+
+    async def put(self, key: str, value: str) -> None:
+        if len(self._entries) >= _LOCAL_ENTRIES:
+            self._entries.clear()
+        self._entries[key] = time.monotonic() + _LIFETIME_SECONDS, value
+
+    async def aclose(self) -> None:
+        self._entries.clear()
+
+
+class _RedisCache:
+    def __init__(self, url: str, namespace: str) -> None:
+        from redis.asyncio import Redis
+
+        self._redis: Any = Redis.from_url(
+            url,
+            password=os.environ.get("HEADRACE_REDIS_PASSWORD"),
+            socket_timeout=0.5,
+            socket_connect_timeout=0.5,
+            decode_responses=True,
+        )
+        self._prefix, self._rests_until = f"{namespace}:resolved:", 0.0
+
+    async def get(self, key: str) -> str | None:
+        found: str | None = await self._command("GET", self._prefix + key)
+        return found
+
+    async def put(self, key: str, value: str) -> None:
+        await self._command("SET", self._prefix + key, value, "EX", _LIFETIME_SECONDS)
+
+    async def aclose(self) -> None:
+        await self._redis.aclose()
+
+    async def _command(self, *words: object) -> Any:
+        from redis import RedisError
+
+        if time.monotonic() < self._rests_until:
+            return None
+        try:
+            return await self._redis.execute_command(*words)
+        except (RedisError, OSError) as error:
+            log.warning("Redis is unavailable, so each request asks the broker: %s", error)
+            # Each request would otherwise wait out the timeout.
+            self._rests_until = time.monotonic() + _REST_SECONDS
+            return None

@@ -1,0 +1,67 @@
+"""A pool of read-only connections."""
+
+from typing import Any
+
+from psycopg import errors
+from psycopg.sql import Composed
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
+
+from headrace.timeseries.connection import (
+    Connection,
+    connect,
+    connection_options,
+    enter_schema,
+    translated,
+)
+
+Rows = list[tuple[Any, ...]]
+
+_CONNECTIONS, _WAIT_SECONDS = 8, 5
+# Compiling a query takes longer than a chart's query runs.
+_SESSION = """
+SET TIME ZONE 'GMT'; SET statement_timeout = '30s'; SET jit = off;
+SET default_transaction_read_only = on
+"""
+
+
+class Missing(ConnectionError):
+    """A table or a column is not there."""
+
+
+class Database:
+    def __init__(self, dsn: str, schema: str | None) -> None:
+        self._dsn, self._schema = dsn, schema
+        self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
+            kwargs=connection_options(dsn) | {"prepare_threshold": None},
+            min_size=0,
+            max_size=_CONNECTIONS,
+            open=False,
+            configure=self._configure,
+            check=AsyncConnectionPool.check_connection,
+            timeout=_WAIT_SECONDS,
+            reconnect_timeout=_WAIT_SECONDS,
+        )
+
+    async def rows(self, query: Composed) -> Rows:
+        """Values are composed in as literals. Raises `ConnectionError` or `OverflowError`."""
+        await self._pool.open()
+        with translated():
+            try:
+                async with self._pool.connection() as db:
+                    return await (await db.execute(query, binary=True)).fetchall()
+            except (errors.UndefinedTable, errors.UndefinedColumn) as error:
+                raise Missing(f"PostgreSQL: {error.diag.message_primary}") from None
+            except errors.NumericValueOutOfRange as error:
+                raise OverflowError(error.diag.message_primary) from None
+            except PoolTimeout:
+                # The pool keeps the cause to itself.
+                await (await connect(self._dsn)).close()
+                raise ConnectionError("every connection to PostgreSQL is busy") from None
+
+    async def aclose(self) -> None:
+        await self._pool.close()
+
+    async def _configure(self, db: Connection) -> None:
+        await db.execute(_SESSION)
+        if self._schema:
+            await enter_schema(db, self._schema)

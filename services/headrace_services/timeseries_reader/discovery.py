@@ -1,0 +1,70 @@
+"""Lists a tenant's entities as DataHub's tree shows them."""
+
+from pydantic import BaseModel
+
+from headrace.messages.values import member
+from headrace.ngsi_ld.entities import (
+    DESCRIPTIVE,
+    WEATHER_OBSERVED,
+    Entity,
+    attributes,
+    last_segment,
+    text_of,
+    type_of,
+)
+from headrace_services.timeseries_reader.backends import Backends
+
+_HIDDEN = DESCRIPTIVE | {
+    *("dateObservedFrom", "dateObservedTo", "hasAgriParcel", "hasDevice", "observes"),
+    "sourceConfidence",
+}
+_DEFAULT_SOURCE = "timescale"
+
+
+class Leaf(BaseModel):
+    name: str
+    source: str
+
+
+class Branch(BaseModel):
+    id: str
+    type: str
+    name: str
+    source: str
+    attributes: list[Leaf]
+
+
+class Tree(BaseModel):
+    entities: list[Branch]
+
+
+async def discover(backends: Backends, tenant: str, search: str) -> Tree:
+    broker, wanted = backends.broker(), search.strip().casefold()
+    if broker.cannot_hold(tenant):
+        return Tree(entities=[])
+    # A broker lists entities only by type.
+    types = {*await broker.types(tenant), *backends.subscribed_types(), WEATHER_OBSERVED}
+    branches = [
+        branch
+        async for page in broker.entities(tenant, sorted(types))
+        for branch in map(_branch, page)
+        if branch.attributes
+        and (wanted in branch.id.casefold() or wanted in branch.name.casefold())
+    ]
+    return Tree(entities=sorted(branches, key=lambda each: (each.type, each.id)))
+
+
+def _branch(entity: Entity) -> Branch:
+    source = text_of(entity, "source") or _DEFAULT_SOURCE
+    return Branch(
+        id=entity["id"],
+        type=type_of(entity),
+        name=text_of(entity, "name") or last_segment(entity["id"]),
+        source=source,
+        attributes=[
+            Leaf(name=name, source=text_of(attribute, "source") or source)
+            for name, attribute in attributes(entity)
+            if name not in _HIDDEN
+            and member(attribute, "type") not in ("Relationship", "GeoProperty")
+        ],
+    )

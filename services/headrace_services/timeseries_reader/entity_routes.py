@@ -1,0 +1,143 @@
+"""The routes that DataHub calls. Their tenants are a broker's, and so ignore case."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Response
+from pydantic import BaseModel, Field
+
+from headrace.ngsi_ld.tenants import canonical
+from headrace_services.timeseries_reader import datahub, formats, series
+from headrace_services.timeseries_reader.backends import Backends
+from headrace_services.timeseries_reader.discovery import Tree, discover
+from headrace_services.timeseries_reader.errors import Rejected, storable
+from headrace_services.timeseries_reader.parameters import MAX_POINTS, Formatted, Tenant, Wanted
+from headrace_services.timeseries_reader.resolution import Resolver, WeatherKey
+from headrace_services.timeseries_reader.spans import Span
+
+_MAX_SERIES, _DEFAULT_RESOLUTION, _LONGEST_ID = 10, 1000, 2000
+
+
+class Asked(BaseModel):
+    entity_urn: str | None = None
+    entity_id: str | None = Field(default=None, description="As entity_urn.")
+    attribute: str | None = None
+
+
+class Question(BaseModel):
+    time_from: str | None = None
+    time_to: str | None = None
+    resolution: Annotated[int, Field(ge=1, le=MAX_POINTS)] | None = _DEFAULT_RESOLUTION
+    series: list[Asked] | None = None
+
+
+class Aligned(BaseModel):
+    series_kind: Literal["weather", "telemetry", "mixed"]
+    timestamps: list[str]
+    attributes: dict[str, list[float | None]]
+
+
+class EntityData(Aligned):
+    entity_urn: str
+    timeseries_key: str | None = None
+    weather_source: Literal["municipality", "passthrough"] | None = None
+    truncated: bool
+
+
+def entity_routes(backends: Backends, resolver: Resolver) -> APIRouter:
+    router = APIRouter(tags=["entities"])
+
+    async def select(
+        tenant: str, entity: str, names: Sequence[str], span: Span
+    ) -> tuple[series.Selection, WeatherKey | None]:
+        if len(storable(entity, "the id")) > _LONGEST_ID:
+            raise Rejected(400, f"An id is at most {_LONGEST_ID:,} characters")
+        tenant = canonical(tenant)
+        if weather := await resolver.weather_key(tenant, entity, names):
+            return datahub.weather(tenant, weather.key, names), weather
+        db = backends.database("datahub")
+        return await datahub.telemetry(db, tenant, entity, names, span), None
+
+    @router.get("/entities")
+    async def list_entities(tenant: Tenant, search: str = "") -> Tree:
+        """The broker's entities that have attributes, with `search` in their id or name."""
+        return await discover(backends, canonical(tenant), search)
+
+    @router.get(
+        "/entities/{entity_id:path}/data",
+        response_model=EntityData,
+        responses=formats.OTHER_FORMATS,
+    )
+    async def entity_data(
+        tenant: Tenant,
+        entity_id: str,
+        wanted: Wanted,
+        form: Formatted,
+        attrs: Annotated[str, Query(description="Separated by commas. Defaults to all.")] = "",
+        attribute: Annotated[str, Query(description="As attrs.")] = "",
+    ) -> Response:
+        """One entity's weather or measurements."""
+        written = map(str.strip, storable(attrs or attribute, "attrs").split(","))
+        names = list(dict.fromkeys(filter(None, written)))
+        if len(names) > datahub.MAX_ATTRIBUTES:
+            raise Rejected(400, f"Too many attributes: maximum is {datahub.MAX_ATTRIBUTES}")
+        if form == "arrow" and len(names) != 1:
+            raise Rejected(400, "Arrow needs exactly one attribute")
+        selection, weather = await select(tenant, entity_id, names, wanted.span)
+        found = await series.read(backends.database("datahub"), selection, *wanted)
+        if form == "arrow":
+            (values,) = found.columns.values()
+            return formats.as_single_arrow(found.times, values, found.truncated)
+        if form == "csv":
+            return formats.as_csv(*found)
+        key = {"timeseries_key": weather.key, "weather_source": weather.source} if weather else {}
+        return formats.as_json(
+            {
+                "entity_urn": entity_id,
+                "series_kind": _kind(weather),
+                **key,
+                "timestamps": formats.stamps(found.times),
+                "attributes": found.columns,
+                "truncated": found.truncated,
+            }
+        )
+
+    @router.post("/query", response_model=Aligned, responses=formats.OTHER_FORMATS)
+    async def query(tenant: Tenant, question: Question, form: Formatted) -> Response:
+        """Up to ten series on one grid. Gaps carry the last value forward."""
+        span = Span.of(question.time_from, question.time_to)
+        selected = [await select(tenant, *each, span) for each in _asked(question.series)]
+        step = span.step(question.resolution or _DEFAULT_RESOLUTION)
+        db, grid = backends.database("datahub"), list(span.grid(step))
+        columns = {
+            f"value_{index}": series.carried_forward(await series.means(db, each, span, step), grid)
+            for index, (each, _) in enumerate(selected)
+        }
+        if form != "json":
+            return (formats.as_arrow if form == "arrow" else formats.as_csv)(grid, columns)
+        kinds = {_kind(weather) for _, weather in selected}
+        kind = kinds.pop() if len(kinds) == 1 else "mixed"
+        return formats.as_json(
+            {"timestamps": formats.stamps(grid), "attributes": columns, "series_kind": kind}
+        )
+
+    return router
+
+
+def _kind(weather: WeatherKey | None) -> str:
+    return "weather" if weather else "telemetry"
+
+
+def _asked(listed: list[Asked] | None) -> list[tuple[str, list[str]]]:
+    if not listed:
+        raise Rejected(400, "series must be a non-empty array")
+    if len(listed) > _MAX_SERIES:
+        raise Rejected(413, f"Too many series: maximum is {_MAX_SERIES}", max_series=_MAX_SERIES)
+    asked = []
+    for index, each in enumerate(listed):
+        entity = (each.entity_urn or each.entity_id or "").strip()
+        name = storable(each.attribute or "", "the attribute").strip()
+        if not entity or not name:
+            raise Rejected(400, f"series[{index}] needs entity_urn and attribute")
+        asked.append((entity, [name]))
+    return asked

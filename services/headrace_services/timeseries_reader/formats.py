@@ -1,0 +1,77 @@
+"""A series as JSON, Arrow or CSV."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+import pyarrow
+from fastapi import Response
+
+Format: TypeAlias = Literal["json", "arrow", "csv"]
+
+MEDIA_TYPES: dict[Format, str] = {
+    "json": "application/json",
+    "arrow": "application/vnd.apache.arrow.stream",
+    "csv": "text/csv",
+}
+OTHER_FORMATS: dict[int | str, dict[str, Any]] = {
+    200: {"content": {MEDIA_TYPES["arrow"]: {}, MEDIA_TYPES["csv"]: {}}}
+}
+"""For a route's `responses`."""
+TRUNCATED = "Headrace-Truncated"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def accepted(header: str) -> Format:
+    """The first of ours that an Accept header names."""
+    named = [each.partition(";")[0].strip().lower() for each in header.split(",")]
+    formats = {media_type: name for name, media_type in MEDIA_TYPES.items()}
+    return next((formats[each] for each in named if each in formats), "json")
+
+
+def stamps(times: Iterable[datetime]) -> list[str]:
+    return [each.isoformat() for each in times]
+
+
+def as_json(body: object) -> Response:
+    """Past pydantic, which is slow over long arrays. The routes' models document the shape."""
+    return Response(msgspec.json.encode(body), media_type=MEDIA_TYPES["json"])
+
+
+def as_arrow(
+    times: Sequence[datetime], columns: Mapping[str, Sequence[Any]], truncated: bool = False
+) -> Response:
+    arrays = {"timestamp": [each.timestamp() for each in times], **columns}
+    table = pyarrow.table({name: pyarrow.array(v, pyarrow.float64()) for name, v in arrays.items()})
+    stream = pyarrow.BufferOutputStream()
+    with pyarrow.ipc.new_stream(stream, table.schema) as writer:
+        writer.write_table(table)
+    return _file(stream.getvalue().to_pybytes(), "arrow", truncated)
+
+
+def as_single_arrow(times: Sequence[datetime], values: Sequence[Any], truncated: bool) -> Response:
+    """Only the numbers."""
+    kept = [index for index, value in enumerate(values) if type(value) is float]
+    return as_arrow([times[i] for i in kept], {"value": [values[i] for i in kept]}, truncated)
+
+
+def as_csv(
+    times: Sequence[datetime], columns: Mapping[str, Sequence[Any]], truncated: bool = False
+) -> Response:
+    text = io.StringIO()
+    rows = [("timestamp", *columns), *zip(stamps(times), *columns.values(), strict=True)]
+    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    return _file(text.getvalue().encode(), "csv", truncated)
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run a text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def _file(content: bytes, kind: Format, truncated: bool) -> Response:
+    headers = {TRUNCATED: "true" if truncated else "false"}
+    return Response(content, media_type=MEDIA_TYPES[kind], headers=headers)

@@ -1,0 +1,40 @@
+"""Gives older WeatherObserved entities the `municipalityCode` that spares the reader a chain."""
+
+from collections.abc import AsyncIterator, Iterable
+from dataclasses import dataclass
+
+from headrace.ngsi_ld.broker import BrokerClient
+from headrace.ngsi_ld.entities import MUNICIPALITY_CODE, WEATHER_OBSERVED, as_property, text_of
+from headrace.ngsi_ld.places import Place, by_tenant, nearby
+
+
+@dataclass
+class Change:
+    tenant: str
+    entity: str = ""
+    """Empty where the tenant's entities could not be listed."""
+    code: str = ""
+    error: str = ""
+
+
+async def backfill(
+    broker: BrokerClient, places: Iterable[Place], *, dry_run: bool
+) -> AsyncIterator[Change]:
+    """One failure stops nothing else, and a second run does only what the first has left."""
+    for tenant, own in by_tenant(places).items():
+        try:
+            found = await nearby(broker, WEATHER_OBSERVED, own)
+        except ConnectionError as error:
+            yield Change(tenant, error=str(error))
+            continue
+        for entity, _, place in found:
+            if text_of(entity, MUNICIPALITY_CODE):
+                continue
+            change = Change(tenant, entity["id"], place.code)
+            try:
+                if not dry_run:
+                    code = {MUNICIPALITY_CODE: as_property(place.code)}
+                    await broker.append(tenant, entity["id"], code)
+            except ConnectionError as error:
+                change.error = str(error)
+            yield change

@@ -1,0 +1,1 @@
+"""`layout: datahub`: the tables of Nekazari DataHub."""

@@ -1,0 +1,103 @@
+"""Which rows a batch of messages becomes. No I/O."""
+
+import sys
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from headrace.messages.envelope import ROLLUP, from_ms, parse_time
+from headrace.messages.message import Message
+from headrace.messages.refusal import Refused
+from headrace.messages.values import Json, member
+from headrace.ngsi_ld.entities import last_segment
+from headrace.timeseries.weather import COLUMNS, FORECAST, HISTORY
+
+Row = dict[str, Json]
+
+
+@dataclass
+class Rows:
+    """Merged by key already, as one statement cannot change a row twice."""
+
+    events: dict[tuple[str, str, datetime], Row] = field(default_factory=dict)
+    weather: dict[tuple[str, str, str, datetime], Row] = field(default_factory=dict)
+
+    def add(self, message: Message) -> None:
+        """Raises `Refused`, with nothing added."""
+        envelope = message.envelope()
+        body = envelope["body"]
+        if member(envelope, "header", "name") == ROLLUP:
+            raise Refused("layout datahub has no place for rollups: use layout observations")
+        if member(body, "signal", "address", "entityId"):
+            self._add_measurements(message, body)
+        elif member(body, "municipality_code"):
+            self._add_hour(message.tenant, body)
+        else:
+            raise Refused(
+                "layout datahub takes only weather hours, and signal updates"
+                " that have signal.address.entityId"
+            )
+
+    def _add_measurements(self, message: Message, body: Json) -> None:
+        signal, samples = body["signal"], body.get("samples")
+        entity_id = _text(signal["address"], "entityId")
+        entity_type, name = _text(signal["address"], "entityType"), _text(signal, "name")
+        if type(samples) is not list or not samples:
+            raise Refused("the signal update has no samples")
+        for time, value in [_reading(each, message.recv_ms) for each in samples]:
+            row: Row = {
+                "tenant_id": message.tenant,
+                "observed_at": time,
+                "entity_id": entity_id,
+                "entity_type": entity_type,
+                "device_id": last_segment(entity_id),
+                "payload": {"measurements": {}},
+            }
+            row = self.events.setdefault((message.tenant, entity_id, time), row)
+            row["payload"]["measurements"][name] = value
+
+    def _add_hour(self, tenant: str, body: Json) -> None:
+        code, time = _text(body, "municipality_code"), _time(body.get("observed_at"), "observed_at")
+        station = _text(body, "station_id") if body.get("station_id") else ""
+        if body.get("data_type") not in (HISTORY, FORECAST):
+            raise Refused(f"data_type must be {HISTORY} or {FORECAST}")
+        readings = {name: body[name] for name in COLUMNS if body.get(name) is not None}
+        if wrong := [name for name, value in readings.items() if not _is_double(value)]:
+            raise Refused(f"{wrong[0]} must be a number")
+        row = {
+            "tenant_id": tenant,
+            "observed_at": time,
+            "municipality_code": code,
+            "station_id": station or None,
+            "source": _text(body, "source"),
+            "data_type": body["data_type"],
+        }
+        before = self.weather.get((tenant, code, station, time), {})
+        if (before.get("data_type"), row["data_type"]) != (HISTORY, FORECAST):
+            metrics = before.get("metrics", {}) | readings
+            self.weather[tenant, code, station, time] = row | metrics | {"metrics": metrics}
+
+
+def _reading(sample: Json, recv_ms: int) -> tuple[datetime, Json]:
+    """A BAD sample is stored as null, which the reader gives as a gap."""
+    written = member(sample, "sourceTs") or member(sample, "serverTs")
+    value = None if member(sample, "quality") == "BAD" else member(sample, "value")
+    if type(value) is int and not _is_double(value):
+        raise Refused("the value is too large to be read as a number")
+    return _time(written, "sourceTs") if written else from_ms(recv_ms), value
+
+
+def _is_double(value: Json) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
+
+
+def _text(parent: Json, name: str) -> str:
+    found = parent.get(name)
+    if type(found) is not str or not found:
+        raise Refused(f"{name} must be text")
+    return found
+
+
+def _time(written: Json, name: str) -> datetime:
+    if (time := parse_time(written)) is None:
+        raise Refused(f"{name} must be a time such as 2027-01-15T08:00:00Z")
+    return time
