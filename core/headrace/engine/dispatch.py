@@ -6,6 +6,7 @@ import msgspec
 
 from headrace.engine.results import BUS, Count, Results
 from headrace.engine.route import RunningRoute
+from headrace.engine.shortcut import Funnel, Shortcut
 from headrace.messages.decoding import check, check_limits, partial_decoder
 from headrace.messages.message import Message
 from headrace.messages.refusal import Refused
@@ -18,6 +19,7 @@ _CACHED_MATCHES = 250_000
 _FROM_A_ROUTE = subject(ROUTE, "")
 # A dead letter that is sent again goes only to the Route that refused it.
 _FOR_ONE_ROUTE = "Replay/"
+_CONNECTION_ALARM = "/evt/critical/connection"
 
 
 class _Match(msgspec.Struct, gc=False):
@@ -25,6 +27,7 @@ class _Match(msgspec.Struct, gc=False):
     decode: Callable[[bytes], Json]
     routes: tuple[RunningRoute, ...]
     unrouted: bool
+    funnel: Funnel | None
 
 
 class Dispatcher:
@@ -44,17 +47,27 @@ class Dispatcher:
             for index, each in enumerate(spec.all_inputs):
                 for topic_filter in each.subscribe or ["#"]:
                     self._filters.add(topic_filter, (name, index))
-        self._matches: dict[tuple[str, str, str], _Match] = {}
+        self._matches: dict[tuple[str, str], dict[str, _Match]] = {}
+        """By tenant and origin, then by topic."""
+        self._cached = 0
         self._shared: dict[tuple[tuple[str, int], ...], _Match] = {}
         self.unrouted_topics: dict[str, str] = {}
         """For each origin, a topic of its that no Route of this plan takes."""
 
+    def shortcut(self) -> Shortcut:
+        return Shortcut(lambda tenant, origin: self._matches.get((tenant, origin), {}))
+
     def dispatch(self, batch: Iterable[Message]) -> None:
-        matches = self._matches
+        if self._cached >= _CACHED_MATCHES:
+            self._matches, self._cached = {}, 0
+        tenant = origin = None
         for message in batch:
-            match = matches.get((message.topic, message.tenant, message.origin))
+            if message.origin is not origin or message.tenant is not tenant:
+                tenant, origin = message.tenant, message.origin
+                matches = self._matches.setdefault((tenant, origin), {})
+            match = matches.get(message.topic)
             if match is None:
-                match = self._match(message)
+                match = matches[message.topic] = self._match(message)
             if not match.inboxes:
                 self._pass_by(message, match)
                 continue
@@ -71,7 +84,9 @@ class Dispatcher:
     def _pass_by(self, message: Message, match: _Match) -> None:
         if self._gatekeeper and self._is_message(message) and match.unrouted:
             self._results.count(message.origin or BUS, Count.UNROUTED)
-            self.unrouted_topics[message.origin or BUS] = message.topic
+            # A Source whose readings are all routed is not to be flagged for its alarms.
+            if _CONNECTION_ALARM not in message.topic:
+                self.unrouted_topics[message.origin or BUS] = message.topic
 
     def _is_message(self, message: Message) -> bool:
         try:
@@ -102,9 +117,7 @@ class Dispatcher:
         if message.origin.startswith(_FROM_A_ROUTE) or is_control:
             # A Route has counted its output already, and the console answers commands.
             match = msgspec.structs.replace(match, unrouted=False)
-        if len(self._matches) >= _CACHED_MATCHES:
-            self._matches.clear()
-        self._matches[message.topic, message.tenant, message.origin] = match
+        self._cached += 1
         return match
 
     def _inputs_for(self, message: Message) -> tuple[tuple[str, int], ...]:
@@ -133,4 +146,5 @@ class Dispatcher:
             decode=partial_decoder(reads),
             routes=tuple(route for route, _ in here),
             unrouted=not inputs,
+            funnel=Funnel.of(here[0][0]) if len(here) == 1 else None,
         )

@@ -66,6 +66,13 @@ class RunningRoute:
         self.next_due = self._earliest_due()
 
     @property
+    def sole_path(self) -> list[Stage]:
+        """The stages that every message meets first, if there is one input and no junction."""
+        if len(self.inboxes) > 1 or self._junction:
+            return []
+        return self.inboxes[0].stages + self._branches[None].stages
+
+    @property
     def open_windows(self) -> int:
         return sum(stage.open_windows for stage in self._timed)
 
@@ -140,6 +147,8 @@ class RunningRoute:
             message = message.with_value(value | {"identity": own})
         if message.received or message.derived:
             check_limits(message.payload)
+            # It waits for a commit, and its decoded form is several times its size.
+            message = msgspec.structs.replace(message, view=None)
         return msgspec.structs.replace(message, topic=output.topic) if output.topic else message
 
     def _earliest_due(self) -> float:

@@ -15,6 +15,7 @@ from headrace.bus.records import (
     salvage,
 )
 from headrace.engine.results import BUS, Count, Results
+from headrace.engine.shortcut import Shortcut
 from headrace.engine.state import Table
 from headrace.messages.message import MAX_TIME_MS, Message
 from headrace.messages.refusal import Refused
@@ -36,8 +37,11 @@ class Intake:
         self.traced: list[Message] = []
         """Those of the last batch that carry a trace."""
 
-    def take(self, runs: Iterable[tuple[int, list[Record]]]) -> tuple[list[Message], int]:
-        """The messages, and the plan version if the last record is a marker."""
+    def take(
+        self, runs: Iterable[tuple[int, list[Record]]], shortcut: Shortcut | None = None
+    ) -> tuple[list[Message], int]:
+        """The messages that the shortcut leaves, and the plan version if a marker ends them."""
+        self._shortcut = shortcut or Shortcut(lambda tenant, origin: {})
         batch: list[Message] = []
         marked, self.traced = 0, []
         for partition, records in runs:
@@ -47,6 +51,7 @@ class Intake:
                 record = self._take_from(record, remaining, partition, batch)
             self._checkpoint.positions.put(partition, records[-1].offset + 1)
             marked = marked_version(records[-1])
+        self._shortcut.settle()
         self._checkpoint.facts.put("time", self.now)
         while len(self._numbers.rows) > _REMEMBERED_SENDERS:
             self._numbers.pop(next(iter(self._numbers.rows)))
@@ -65,6 +70,7 @@ class Intake:
         except Refused as refusal:
             self._results.refuse(BUS, salvage(record), refusal)
             return next(remaining, None)
+        self._shortcut.waiting.add(message.topic)
         if message.trace:
             self.traced.append(message)
         sender, _, digits = (headers.get(NUMBER) or b"").rpartition(b":")
@@ -94,6 +100,10 @@ class Intake:
         tenant_header, time_header, origin_header, (_, highest) = first.headers
         tenant, recv_ms, origin = batch[-1].tenant, batch[-1].recv_ms, batch[-1].origin
         now, order, add = self.now, len(batch), batch.append
+        absorb, note_waiting = (
+            self._shortcut.for_run(tenant, origin, now),
+            self._shortcut.waiting.add,
+        )
         # Numbers of one length, from one sender, sort as their text does.
         length, ceiling = len(highest), (key[1] + b":").ljust(len(highest), b"9")
         record: Record | None
@@ -116,9 +126,11 @@ class Intake:
                 topic = read_topic(record.key)
             except (ValueError, TypeError, Refused):
                 break
-            add(Message(topic, tenant, recv_ms, record.value or b"", origin, now, order))
-            highest = numbered
-            order += 1
+            highest, payload = numbered, record.value or b""
+            if not absorb(topic, payload, recv_ms):
+                add(Message(topic, tenant, recv_ms, payload, origin, now, order))
+                note_waiting(topic)
+                order += 1
         else:
             record = None
         if (digits := highest[len(key[1]) + 1 :]).isdigit():

@@ -39,7 +39,7 @@ class KafkaReader:
         self.positions = dict(positions)
         self._client, self._options, self._topic = client, options, topic
         # A broker has one fetch at a time, so waiting on a quiet partition delays the others.
-        self._wait_ms = 500 if len(positions) == 1 else 50
+        self._wait_ms = 2000 if len(positions) == 1 else 50
         self._ends = dict(positions)
         self._fetched: dict[int, Fetched] = {}
         self._fetches: dict[asyncio.Task[None], tuple[int | None, list[int]]] = {}

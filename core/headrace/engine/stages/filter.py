@@ -34,12 +34,12 @@ def build_filter(settings: Filter, context: StageContext) -> Stage:
 class QualityFilter(StatelessStage):
     def __init__(self, quality: str, context: StageContext) -> None:
         super().__init__(context)
-        self._quality = quality
+        self.quality = quality
         self._path = Path("body.samples[].quality")
         self.reads = self._path.reads
 
     def process(self, batch: list[Message], now: int) -> list[Message]:
-        quality = self._quality
+        quality = self.quality
         try:
             # Nearly every message has one sample, which needs no call to judge.
             passed = [
@@ -58,7 +58,7 @@ class QualityFilter(StatelessStage):
 
     def apply(self, message: Message) -> Message | None:
         found = self._path.matches(message)
-        return message if found and all(each == self._quality for each in found) else None
+        return message if found and all(each == self.quality for each in found) else None
 
 
 class SenderFilter(StatelessStage):

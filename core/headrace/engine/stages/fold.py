@@ -36,7 +36,7 @@ class Fold(msgspec.Struct, array_like=True, gc=False):
 
 
 class Opener(msgspec.Struct, array_like=True, gc=False):
-    """A window's first message. It is stored once, apart from the totals that keep changing."""
+    """What a rollup keeps of its first message. It is stored once, apart from the totals."""
 
     topic: str
     payload: bytes
@@ -45,8 +45,9 @@ class Opener(msgspec.Struct, array_like=True, gc=False):
     @classmethod
     def of(cls, message: Message) -> "Opener":
         # Decoded now, so that a fault in a part nobody has read costs a message, not a window.
-        message.envelope()
-        return cls(message.topic, message.payload, message.trace)
+        envelope = message.envelope()
+        envelope["body"] = {"signal": member(envelope, "body", "signal")}
+        return cls(message.topic, msgspec.json.encode(envelope), message.trace)
 
 
 def _finite(number: float, fold: Fold) -> float | None:
@@ -83,7 +84,7 @@ class Folder:
         self._by_source = settings.time == "source"
         self._slack = duration_ms(settings.grace)
         extras = self._path, self._keeps_ends, self._keeps_spread, self._keeps_curve
-        self._only_sample_numbers = not any(extras)
+        self.only_sample_numbers = not any(extras)
         self.reads = (self._path or Path("body.samples[].value")).reads
 
     def add(self, fold: Fold, message: Message) -> None:
@@ -92,7 +93,7 @@ class Folder:
             number = sample["value"]
         except (KeyError, TypeError, ValueError):
             number = None
-        if type(number) is not float or not self._only_sample_numbers:
+        if type(number) is not float or not self.only_sample_numbers:
             self.add_values(fold, self.values(message), message.recv_ms)
             return
         # The usual case, with no further call: one sample that holds a decimal number.

@@ -62,7 +62,7 @@ class KeyedStage(Stage, Generic[E]):
         rows, key_of, accept, absorbed = self.entries.rows, self._key_of, self.accept, 0
         for message in batch:
             if message.log_ms >= self.next_due:
-                self._settle(touched)
+                self.settle(touched)
                 self._wake_until(message.log_ms, out)
             key = key_of(message)
             try:
@@ -77,12 +77,13 @@ class KeyedStage(Stage, Generic[E]):
                 continue
             if entry.due <= now and entry.due < entry.scheduled:
                 self._schedule(key, entry)
-        self._settle(touched)
+        self.settle(touched)
         self._wake_until(now, out)
         self.count(self.absorbs, absorbed)
         return out
 
-    def _settle(self, touched: dict[Key, E]) -> None:
+    def settle(self, touched: dict[Key, E]) -> None:
+        """Note that these entries have changed."""
         self.entries.dirty.update(touched)
         for key, entry in touched.items():
             if entry.due < entry.scheduled:

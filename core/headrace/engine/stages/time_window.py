@@ -16,7 +16,7 @@ from headrace.engine.stages.keyed import TIMER_ORDER, Entry, KeyedStage
 from headrace.engine.state import Table
 from headrace.messages.limits import IDLE_KEY_MS
 from headrace.messages.message import Message
-from headrace.messages.paths import Key
+from headrace.messages.paths import DEFAULT_KEY, Key
 from headrace.messages.refusal import Cause, Refused
 from headrace.resources.base import duration_ms
 from headrace.resources.stages import Aggregate
@@ -44,13 +44,14 @@ class TimeWindows(KeyedStage[Series]):
 
     def __init__(self, settings: Aggregate, context: StageContext) -> None:
         super().__init__(context)
-        self._size = duration_ms(str(settings.window))
-        self._grace = duration_ms(settings.grace)
+        self.size = duration_ms(str(settings.window))
+        self.grace = duration_ms(settings.grace)
         self._folder = Folder(settings)
         self._openers: Table[tuple[Key, int], Opener] = self.table(
             "openers", tuple[tuple[str, ...], int], Opener
         )
         self.reads |= self._folder.reads
+        self.is_plain = self._folder.only_sample_numbers and tuple(context.key) == DEFAULT_KEY
 
     @property
     def open_windows(self) -> int:
@@ -64,7 +65,7 @@ class TimeWindows(KeyedStage[Series]):
         time, folds = message.recv_ms, entry.folds
         if message.topic != entry.topic:
             entry.topic = None
-        if len(folds) != 1 or not 0 < (fold := folds[0]).end - time <= self._size:
+        if len(folds) != 1 or not 0 < (fold := folds[0]).end - time <= self.size:
             self._folder.add(self._fold_for(key, entry, message), message)
             self._advance(key, entry, message, out)
             return True
@@ -73,7 +74,7 @@ class TimeWindows(KeyedStage[Series]):
         if time > entry.newest:
             entry.newest = time
             entry.lead = lead = time - message.log_ms
-            entry.due = fold.end + self._grace - lead
+            entry.due = fold.end + self.grace - lead
         return True
 
     def wake(self, key: Key, entry: Series, out: list[Message]) -> bool:
@@ -97,12 +98,12 @@ class TimeWindows(KeyedStage[Series]):
 
     def _fold_for(self, key: Key, entry: Series, message: Message) -> Fold:
         time, clock = message.recv_ms, message.log_ms + entry.lead
-        start = time - time % self._size
-        end = start + self._size
+        start = time - time % self.size
+        end = start + self.size
         for fold in entry.folds:
             if fold.end == end:
                 return fold
-        overtaken = end <= entry.newest and (entry.topic or end + self._grace <= clock)
+        overtaken = end <= entry.newest and (entry.topic or end + self.grace <= clock)
         if overtaken or time < entry.closed_until:
             raise Refused(f"the window from {start} to {end} ms has closed", Cause.LATE)
         if time > max(clock, message.log_ms) + FAR_AHEAD_MS:
@@ -119,9 +120,9 @@ class TimeWindows(KeyedStage[Series]):
             entry.newest, entry.lead = message.recv_ms, message.recv_ms - message.log_ms
         elif len(entry.folds) == 1:
             # The key's clock may have run past a slot that a flush left unfinished.
-            entry.lead = min(entry.lead, entry.folds[0].end + self._grace - message.log_ms - 1)
+            entry.lead = min(entry.lead, entry.folds[0].end + self.grace - message.log_ms - 1)
         # One topic's messages arrive in order, so a later one proves that a window is complete.
-        complete = entry.newest if entry.topic else entry.newest - self._grace
+        complete = entry.newest if entry.topic else entry.newest - self.grace
         while entry.folds[0].end <= complete:
             out.append(self._close(key, entry, message.log_ms, message.order))
         self._set_due(entry, message.log_ms)
@@ -137,6 +138,6 @@ class TimeWindows(KeyedStage[Series]):
 
     def _set_due(self, entry: Series, now: int) -> None:
         if entry.folds:
-            entry.due = entry.folds[0].end + self._grace - entry.lead
+            entry.due = entry.folds[0].end + self.grace - entry.lead
         else:
             entry.due = now + IDLE_KEY_MS

@@ -1,0 +1,106 @@
+"""The shortcut for plain readings changes nothing but the speed."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from headrace.bus.sqlite.log import StoredRecord
+from headrace.engine.engine import Engine, Share
+from headrace.reports.report import Report
+from headrace.runtime.checkpoint import Checkpoint
+from headrace.runtime.intake import Intake
+from support.manifests import T0, file_destination, planned, route, update
+
+GOOD = {"filter": {"quality": "GOOD"}}
+WINDOW = {"aggregate": {"window": "1s", "fn": ["avg", "min", "max", "count", "sum"]}}
+ROUTES = {
+    "filtered": [route("r", GOOD, WINDOW)],
+    "unfiltered": [route("r", WINDOW, {"filter": {"field": "agg.max", "op": "gt", "value": 0}})],
+    "in an input": [route("r", WINDOW, inputs=[{"subscribe": ["#"], "pipeline": [GOOD]}])],
+    "overlapping": [route("r", GOOD, WINDOW), route("raw", subscribe=["a"])],
+}
+_DEEP = json.loads("[" * 70 + "]" * 70)
+
+
+def usually(common, *rare):
+    return st.integers(0, 11).flatmap(lambda n: st.one_of(rare) if n == 11 else common)
+
+
+VALUES = usually(
+    st.floats(-1e6, 1e6) | st.integers(-9, 9),
+    st.sampled_from([None, True, "7", [1, 2], 2**63 + 1, 10**400, -0.0, 1e308]),
+)
+UPDATES = st.builds(
+    update,
+    VALUES,
+    usually(st.just("s"), st.sampled_from(["other", 5, "é"])),
+    usually(st.just("GOOD"), st.sampled_from(["BAD", None])),
+)
+PAYLOADS = usually(
+    UPDATES.map(lambda each: json.dumps(each, ensure_ascii=False).encode()),
+    UPDATES.map(lambda each: json.dumps(each | {"deep": _DEEP}).encode()),
+    UPDATES.map(lambda each: json.dumps(each).encode().replace(b"South", b"\xff")),
+    st.sampled_from([b"{", b"1", b'{"body": {"signal": {"id": "s"}, "samples": []}}']),
+)
+READINGS = st.tuples(
+    st.sampled_from([b"a", b"b"]),
+    PAYLOADS,
+    usually(st.sampled_from([0, 1, 100]), st.sampled_from([-1000, -1, 900, 1000, 5000])),
+    usually(st.just(0), st.sampled_from([1, 999, 1100, 2000, 9000])),
+    usually(st.just((b"acme", b"Source/a")), st.just((b"b", b"Source/a")), st.just((b"acme", b""))),
+)
+
+
+def as_batches(drawn):
+    received = logged = T0
+    number = 100
+    for readings in drawn:
+        batch = []
+        for topic, payload, later, logged_later, (tenant, origin) in readings:
+            received, logged, number = received + later, logged + logged_later, number + 1
+            headers = [("tenant", tenant), ("recvMs", b"%d" % received), ("origin", origin)]
+            headers.append(("number", b"sender:%d" % number))
+            batch.append(StoredRecord(number, logged, topic, payload, headers))
+        yield batch
+
+
+def run(routes, batches, *, with_shortcut):
+    """What there is to see after each batch, and how many messages the stages were given."""
+    engine = Engine(planned(*routes, file_destination("out", "unused")), Share(), None)
+    intake = Intake(Checkpoint(None, "state", {}, Report("processor")), engine.results)
+    seen, offered = [], 0
+    for records in batches:
+        shortcut = engine.dispatcher.shortcut() if with_shortcut else None
+        batch, _ = intake.take([(0, records)], shortcut)
+        engine.offer(batch, intake.now)
+        results, offered = engine.results.take(), offered + len(batch)
+        sent = [(b.route, m.topic, m.log_ms, m.payload) for b in results.forwarded for m in b[2]]
+        dead = [(each.refusal.cause, each.message.payload) for each in results.dead_letters]
+        stages = [stage for each in engine.routes.values() for stage in each.stages.values()]
+        for entry in (e for s in stages if s.tables for e in s.entries.rows.values()):
+            assert engine.next_due <= entry.scheduled <= entry.due
+        seen.append((sent, dead, results.counts, [key for key, _ in sorted(engine.changes())]))
+    engine.offer([], intake.now + 100_000)
+    return seen, [m.payload for b in engine.results.forwarded for m in b.messages], offered
+
+
+@pytest.mark.parametrize("name", ROUTES)
+@given(st.lists(st.lists(READINGS, min_size=4, max_size=12), min_size=2, max_size=5))
+@settings(max_examples=60, deadline=None, derandomize=True)
+def test_outputs_counts_and_changed_state_are_those_of_the_stages(name, drawn):
+    batches = list(as_batches(drawn))
+    *quickly, _ = run(ROUTES[name], batches, with_shortcut=True)
+    *by_stages, _ = run(ROUTES[name], batches, with_shortcut=False)
+    assert quickly == by_stages
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_plain_readings_of_an_open_window_take_the_shortcut(name):
+    plain = (b"b", json.dumps(update(1.5)).encode(), 1, 0, (b"acme", b"Source/a"))
+    leading = (b"c", *plain[1:])
+    batches = list(as_batches([[plain], [leading, *[plain] * 50]]))
+    _, rollups, offered = run(ROUTES[name], batches, with_shortcut=True)
+    assert offered == 2
+    assert json.loads(rollups[0])["body"]["agg"]["count"] == 51
