@@ -1,5 +1,6 @@
 """`make demo`: runs the factory example against the simulated plant, then reads its files."""
 
+import select
 import shutil
 import subprocess
 import sys
@@ -12,11 +13,12 @@ from rich.console import Console
 from rich.table import Table
 
 from headrace_cli.output import counted
+from headrace_services.console.address import listen, url_of
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / ".headrace" / "demo"
 EXAMPLE = ROOT / "examples" / "factory"
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS, VIEWING_SECONDS = 90, 60
 HEADRACE = [sys.executable, "-m", "headrace_cli"]
 
 
@@ -44,13 +46,20 @@ def devices_in(folder: Path) -> set[str]:
 
 
 def run_until_both_devices_are_rolled_up() -> None:
-    print("headrace run examples/factory\n", flush=True)
+    with listen("127.0.0.1:0") as probe:
+        url = url_of(probe)
+    print(f"headrace run examples/factory\n\nThe console page is at {url}")
+    is_watched = sys.stdin.isatty() and sys.stdout.isatty()
+    print("The demo runs for a minute. Enter ends it sooner.\n" if is_watched else "", flush=True)
+    command = [*HEADRACE, "run", str(EXAMPLE), "--listen", url.removeprefix("http://")]
     deadline = time.monotonic() + PATIENCE_SECONDS
-    with subprocess.Popen([*HEADRACE, "run", str(EXAMPLE)], cwd=FOLDER) as run:
+    with subprocess.Popen(command, cwd=FOLDER) as run:
         while run.poll() is None and time.monotonic() < deadline:
             if len(devices_in(FOLDER / "archive" / "rollups")) == 2:
                 break
             time.sleep(0.5)
+        if is_watched and run.poll() is None and select.select([0], [], [], VIEWING_SECONDS)[0]:
+            sys.stdin.readline()
         run.terminate()
     if run.returncode:
         sys.exit(run.returncode)

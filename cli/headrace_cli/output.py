@@ -1,11 +1,13 @@
 """How commands speak: results on standard output, everything else on standard error."""
 
-import logging
 import sys
 from collections.abc import Iterable
 
 import msgspec
 
+from headrace.messages.decoding import decode, is_envelope
+from headrace.messages.refusal import Refused
+from headrace.messages.values import member
 from headrace.resources.problems import Problem
 
 
@@ -22,12 +24,16 @@ def print_indented(value: object) -> None:
 
 
 def body_text(message: msgspec.Raw) -> str:
-    """An envelope's body, or the whole of a bare message, as it was written."""
+    """A message's body, without the parts of a signal update that never change."""
     try:
-        members = msgspec.json.decode(message, type=dict[str, msgspec.Raw])
-    except msgspec.DecodeError:
-        members = {}
-    return bytes(members.get("body", message)).decode()
+        value = decode(bytes(message))
+    except Refused:
+        return bytes(message).decode()
+    body = value["body"] if is_envelope(value) else value
+    if type(member(body, "samples")) is list and type(signal := body.get("signal")) is dict:
+        brief = {"signal": {key: part for key, part in signal.items() if key != "address"}}
+        body = {key: part for key, part in body.items() if key != "device"} | brief
+    return msgspec.json.encode(body).decode()
 
 
 def print_problems(problems: Iterable[Problem]) -> None:
@@ -37,11 +43,3 @@ def print_problems(problems: Iterable[Problem]) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def start_logging() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    for ours in ("headrace", "headrace_services", "headrace_operator"):
-        logging.getLogger(ours).setLevel(logging.INFO)
-    # It logs each retry, many times a second. The bus reports the outcome once.
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)

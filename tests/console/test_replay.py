@@ -62,7 +62,7 @@ async def test_a_wrong_route_is_fixed_and_replayed_and_the_database_is_right(emb
         destination = resource("Destination", "out", timescale={"dsn": database.dsn()})
         manifest = write(site.folder / "all.yaml", route("r", AVERAGE), destination)
         run = site.start("run", manifest)
-        await until(lambda: "the console API is at" in run.log.read_text())
+        await until(lambda: "the console is at" in run.log.read_text())
         await until(site.store.all)
         await site.becomes(OUT, "Running")
         spoilt = [("t", at + 1, update(1000, quality="BAD")) for _, at, _ in seconds(31)]

@@ -84,6 +84,9 @@ def _way(answer: Explanation) -> Iterator[str]:
     for passage in sorted(answer.routes, key=lambda each: not each.takes):
         yield ""
         yield from _passage(passage, answer.resources)
+        if passage.takes and answer.earlier and not passage.endings:
+            results = counted(passage.sent_earlier, "result")
+            yield f"  The {counted(answer.earlier, 'message')} before it gave {results}."
     yield from ("", _conclusion(answer))
     if answer.earlier and any(each.steps for each in answer.routes):
         given = counted(answer.earlier, "earlier message")

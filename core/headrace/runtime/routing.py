@@ -250,7 +250,9 @@ class _RouteShard:
         version = self._engine.plan.version
 
         async def commit() -> None:
-            await checkpoint.claim.commit(records, progress)
+            # The loop goes on reading meanwhile, and so would hide a commit that never ends.
+            with pulse.watched(f"the commit of {self._report.key}"):
+                await checkpoint.claim.commit(records, progress)
             self._report.version = version
 
         self._committing = asyncio.create_task(commit())

@@ -48,6 +48,8 @@ class Passage(msgspec.Struct, rename="camel"):
     why: str
     steps: list[Step] = []
     endings: list[Ending] = []
+    sent_earlier: int = 0
+    """How many results the earlier messages gave."""
 
 
 def rehearse(
@@ -65,8 +67,10 @@ def rehearse(
         _offer(engine, before, before[-1].log_ms if before else 0)
         # What falls due before the message arrives is not its doing.
         _offer(engine, [], message.log_ms)
-        republished = list(_on_the_bus(engine.results.take(), message.log_ms))
+        past = engine.results.take()
         level = {name: _match(name, plan, own) for name in names}
+        for name, passage in level.items():
+            passage.sent_earlier = past.counts[subject(ROUTE, name)][Count.OUT]
         notes = _Notes(engine, level)
         _offer(engine, own, message.log_ms)
         notes.close_windows(message.log_ms)
@@ -76,7 +80,8 @@ def rehearse(
             for each in results.dead_letters
             if each.refused_by == BUS
         )
-        before, own = before + republished, own + list(_on_the_bus(results, message.log_ms))
+        before += _on_the_bus(past, message.log_ms)
+        own += _on_the_bus(results, message.log_ms)
         passages += level.values()
     return passages, refusal
 

@@ -65,7 +65,7 @@ function column([title, members]) {
 }
 
 function card(resource) {
-  const { kind, name, runsOn, conditions: [ready] } = resource;
+  const { kind, name, conditions: [ready] } = resource;
   const rate = (what) => compact.format(rateOf(resource, what));
   const flow = { Route: `${rate("in")} → ${rate("out")}`, [BUS]: "" }[kind] ?? rate("out");
   return element(
@@ -73,12 +73,12 @@ function card(resource) {
     { class: `card ${kind === BUS ? "" : healthOf(resource)}`, "data-id": idOf(resource) },
     element("strong", { title: idOf(resource) }, name),
     element("span", { class: "rate" }, flow),
-    element("span", { class: "facts" }, factsOf(resource, runsOn).join(" · ")),
+    element("span", { class: "facts" }, factsOf(resource).join(" · ")),
     element("span", { class: "state" }, ready.reason),
   );
 }
 
-function factsOf({ activity, lag, lagSeconds }, runsOn) {
+function factsOf({ activity, lag, lagSeconds, runsOn }) {
   const { counts = {}, signals = {}, openWindows } = activity;
   const unwell = (signals.bad ?? 0) + (signals.stale ?? 0);
   return [
@@ -89,7 +89,9 @@ function factsOf({ activity, lag, lagSeconds }, runsOn) {
     counts.skipped && `${whole(counts.skipped)} skipped`,
     unwell ? `${counted(unwell, "signal")} not good` : signals.good && counted(signals.good, "signal"),
     openWindows && counted(openWindows, "window"),
-  ].filter(Boolean);
+  ]
+    .filter(Boolean)
+    .map((fact) => fact.replaceAll(" ", "\u00a0"));
 }
 
 function problemsOf(resource) {

@@ -111,7 +111,7 @@ export async function refreshWay() {
   if (own !== chosen || !answer.latest) return;
   const taking = answer.routes.filter((each) => each.takes);
   const none = element("li", { class: "bad" }, answer.refusal || "No Route takes it.");
-  byId("way-time").textContent = `the one of ${clock(answer.latest.recvMs)}`;
+  byId("way-time").textContent = `received at ${clock(answer.latest.recvMs)}`;
   update(
     byId("way"),
     taking.length && !answer.refusal ? taking.map((each) => passage(each, answer.resources)) : [none],
