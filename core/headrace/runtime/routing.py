@@ -32,6 +32,9 @@ from headrace.telemetry import tracing
 COMMIT_SECONDS = 0.1
 # With nothing to deliver, a commit only shortens the replay after a crash.
 QUIET_COMMIT_SECONDS = 1.0
+# A shard with many keys waits longer, or it would write a row of state for each message.
+_QUIET_ROWS_PER_SECOND, _MAX_QUIET_SECONDS = 1000, 5.0
+_IDLE_SECONDS = 0.6
 TICK_SECONDS = 0.1
 _MAX_BATCHES_AHEAD = 8
 
@@ -89,6 +92,7 @@ class _RouteShard:
         self._steering = Steering(checkpoint, engine, report)
         self._awaited_version = 0
         self._batches_ahead = 0
+        self._quiet_seconds = QUIET_COMMIT_SECONDS
         self._uncommitted = self._switched = False
         self._committing: asyncio.Task[None] | None = None
         self._committed_at = self._ticked_at = 0.0
@@ -139,7 +143,7 @@ class _RouteShard:
             while not self._stopping.is_set() and not self._has_nothing_to_read:
                 pulse.beat()
                 try:
-                    merge.add(await reader.read(self._patience(), merge.hungry))
+                    merge.add(await reader.read(self._patience(merge), merge.hungry))
                 except Gap as gap:
                     await self._resume_after(gap)
                     continue
@@ -150,15 +154,22 @@ class _RouteShard:
                 await self._commit_if_due()
                 await self._tick_if_waiting(reader, merge)
 
-    def _patience(self) -> float:
+    def _patience(self, merge: Merge) -> float:
         if self._batches_ahead or self._switched:
             return max(0.01, self._committed_at + COMMIT_SECONDS - time.monotonic())
-        return TICK_SECONDS if self._uncommitted else 2 * TICK_SECONDS
+        is_due_soon = self._engine.next_due <= self._log_time + 1000 * _IDLE_SECONDS
+        is_waiting = self._uncommitted or is_due_soon or merge.is_holding
+        return TICK_SECONDS if is_waiting else _IDLE_SECONDS
+
+    @property
+    def _log_time(self) -> float:
+        """What a tick would probably be stamped with."""
+        return max(now_ms(), self._intake.now + 1000 * (time.monotonic() - self._advanced_at))
 
     async def _process(self, merge: Merge) -> None:
         engine = self._engine
         while runs := list(merge.release(engine.plan.version)):
-            batch, marked = self._intake.take(runs)
+            batch, marked = self._intake.take(runs, engine.dispatcher.shortcut())
             with tracing.continued(self._intake.traced, "route", self._report.worker):
                 await self._call(partial(engine.offer, batch, self._intake.now))
             self._steering.note_skipped()
@@ -208,8 +219,8 @@ class _RouteShard:
         if moment - self._ticked_at < TICK_SECONDS:
             return
         quiet = [each for each in merge.hungry if not reader.lag(each)]
-        log_time = max(now_ms(), self._intake.now + 1000 * (moment - self._advanced_at))
-        is_due = self._engine.next_due <= log_time and moment - self._advanced_at >= TICK_SECONDS
+        is_due = self._engine.next_due <= self._log_time
+        is_due = is_due and moment - self._advanced_at >= TICK_SECONDS
         if quiet and (is_due or merge.is_holding):
             self._ticked_at = moment
             await self._worker.bus.publish(ticks(quiet))
@@ -222,7 +233,7 @@ class _RouteShard:
             await self._finish_commit()
         urgent = self._batches_ahead or self._switched
         waited = time.monotonic() - self._committed_at
-        is_due = waited >= (COMMIT_SECONDS if urgent else QUIET_COMMIT_SECONDS)
+        is_due = waited >= (COMMIT_SECONDS if urgent else self._quiet_seconds)
         if not self._committing and (is_due or self._batches_ahead >= _MAX_BATCHES_AHEAD):
             self._start_commit()
 
@@ -243,7 +254,10 @@ class _RouteShard:
         results, checkpoint = self._engine.results.take(), self._checkpoint
         records = _output_records(results) + checkpoint.account(results)
         self._describe_routes()
-        records += checkpoint.records(self._engine.changes())
+        state = checkpoint.records(self._engine.changes())
+        records += state
+        pause = min(len(state) / _QUIET_ROWS_PER_SECOND, _MAX_QUIET_SECONDS)
+        self._quiet_seconds = max(QUIET_COMMIT_SECONDS, pause)
         progress = Progress(
             self._assignment.lag_group, streams.BUS, dict(checkpoint.positions.rows)
         )
