@@ -6,8 +6,7 @@ ARG RUST=rust:1-slim-trixie
 # rhai-prebuilt takes the wheel that `make rhai` has put in dist/.
 ARG RHAI=rhai-built
 
-# What installs Headrace. It is mounted for each step, and so stays out of the images.
-FROM ${BASE} AS kit
+FROM ${BASE} AS packaged
 COPY requirements.lock tools/install-extra /kit/
 RUN python3 -m venv /tools && /tools/bin/pip install --quiet $(grep '^uv==' /kit/requirements.lock) \
   && cp /tools/bin/uv /kit/
@@ -17,6 +16,10 @@ COPY services /source/services
 COPY operator /source/operator
 COPY cli /source/cli
 RUN /kit/uv build --quiet --no-cache --wheel --python /tools/bin/python --out-dir /kit /source
+
+# What installs Headrace. It is mounted for each step, and so stays out of the images.
+# A stage with no steps: of one whose last step is cached, buildah mounts the step before.
+FROM packaged AS kit
 
 FROM ${RUST} AS rhai-built
 RUN apt-get update && apt-get install --yes --no-install-recommends python3-venv
