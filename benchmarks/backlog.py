@@ -11,8 +11,8 @@ from aiokafka.partitioner import murmur2
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 
+from headrace.bus.kafka.writing import MAX_RECORD_BYTES
 from headrace.bus.records import NUMBER, message_record
-from headrace.messages.limits import MIB
 from headrace.messages.message import Message
 
 CHUNK = 5000
@@ -43,7 +43,9 @@ class Backlog:
         return [self._build(count + at, messages[at : at + CHUNK]) for at in starts]
 
     def _build(self, first: int, messages: Iterable[Message]) -> Chunk:
-        batches = defaultdict(lambda: DefaultRecordBatchBuilder(2, _LZ4, 0, -1, -1, 0, 4 * MIB))
+        batches = defaultdict(
+            lambda: DefaultRecordBatchBuilder(2, _LZ4, 0, -1, -1, 0, MAX_RECORD_BYTES)
+        )
         sizes: defaultdict[int, int] = defaultdict(int)
         for number, message in enumerate(messages, first + 1):
             if self.traced_every and not number % self.traced_every:

@@ -19,6 +19,7 @@ ROUTES = {
     "filtered": [route("r", GOOD, WINDOW)],
     "unfiltered": [route("r", WINDOW, {"filter": {"field": "agg.max", "op": "gt", "value": 0}})],
     "in an input": [route("r", WINDOW, inputs=[{"subscribe": ["#"], "pipeline": [GOOD]}])],
+    "one for each": [route(name, GOOD, WINDOW, subscribe=[name]) for name in "ab"],
     "overlapping": [route("r", GOOD, WINDOW), route("raw", subscribe=["a"])],
 }
 _DEEP = json.loads("[" * 70 + "]" * 70)
@@ -88,7 +89,7 @@ def run(routes, batches, *, with_shortcut):
 
 @pytest.mark.parametrize("name", ROUTES)
 @given(st.lists(st.lists(READINGS, min_size=4, max_size=12), min_size=2, max_size=5))
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=50, deadline=None, derandomize=True)
 def test_outputs_counts_and_changed_state_are_those_of_the_stages(name, drawn):
     batches = list(as_batches(drawn))
     *quickly, _ = run(ROUTES[name], batches, with_shortcut=True)

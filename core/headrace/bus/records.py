@@ -85,6 +85,12 @@ def read_message(record: Record, headers: dict[str, bytes], log_ms: int, order: 
     return Message(topic, tenant, recv_ms, record.value or b"", origin, log_ms, order, trace=trace)
 
 
+def read_alike(record: Record, before: Message) -> Message:
+    """For a record whose headers are those of the one before. Raises `Refused`."""
+    topic, payload = read_topic(record.key), record.value or b""
+    return Message(topic, before.tenant, before.recv_ms, payload, before.origin, before.log_ms)
+
+
 def salvage(record: Record) -> Message:
     """What can be kept of a record that `read_message` refuses."""
 

@@ -15,6 +15,7 @@ Steps: TypeAlias = tuple[str, ...]
 """Member names from the envelope's root, with `SPREAD` for each array crossed."""
 
 _decode_all = msgspec.json.Decoder().decode
+_decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _skip_all = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -24,6 +25,14 @@ def is_envelope(value: Json) -> bool:
 
 def decode(payload: bytes) -> Json:
     return _parse(_decode_all, payload)
+
+
+def members_of(payload: bytes) -> dict[str, Json]:
+    """An object's members, each left as it was written. Any other value has none."""
+    try:
+        return _decode_members(payload)
+    except msgspec.ValidationError:
+        return {}
 
 
 def check(payload: bytes) -> None:

@@ -26,6 +26,8 @@ def parse_time(text: Json) -> datetime | None:
     """An ISO 8601 time, taken as UTC where it has no offset."""
     try:
         moment = datetime.fromisoformat(text)
+        if moment.tzinfo is UTC:
+            return moment
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (TypeError, ValueError, OverflowError):
         return None

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from headrace.messages.decoding import decode, is_envelope
+from headrace.messages.decoding import decode, is_envelope, members_of
 from headrace.messages.values import Json
 
 DEFAULT_TENANT = "default"
@@ -39,10 +39,13 @@ class Message(msgspec.Struct, gc=False, eq=False):
 
     def with_body(self, body: Json) -> "Message":
         """A bare message stays bare, unless its new body would pass for an envelope."""
-        value = decode(self.payload)
-        if is_envelope(value):
-            return self.with_value({**value, "body": body})
-        return self.with_value({"body": body} if is_envelope(body) else body)
+        members = members_of(self.payload)
+        if "body" not in members:
+            return self.with_value({"body": body} if is_envelope(body) else body)
+        members["body"] = body
+        view = (self.view or self.envelope()) | {"body": body}
+        payload, received = msgspec.json.encode(members), self.received or self
+        return msgspec.structs.replace(self, payload=payload, view=view, received=received)
 
     def with_value(self, value: Json) -> "Message":
         return msgspec.structs.replace(

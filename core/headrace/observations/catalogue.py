@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from headrace.messages.message import Message
 from headrace.observations.model import Point, PointKey
 from headrace.observations.senders import Senders
 from headrace.resources.metadata import PointMetadata
@@ -37,6 +38,12 @@ class Catalogue:
         if len(self._met) >= _REMEMBERED_POINTS:
             self._met.clear()
         return self._work_out((tenant, point), lineage)
+
+    def meet_topic(self, message: Message) -> PointMetadata | None:
+        """For a point that is the message's topic itself."""
+        if known := self._met.get((message.tenant, message.topic)):
+            return known[1]
+        return self.meet(message.tenant, message.topic, Lineage(message.origin, message.topic))
 
     def learn(self, published: dict[PointKey, PointMetadata]) -> None:
         """Take in what Sources have said of their topics."""

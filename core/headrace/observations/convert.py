@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
+import msgspec
+
 from headrace.messages.envelope import EPOCH, ROLLUP, from_ms, parse_time
 from headrace.messages.message import MAX_TIME_MS, Message
 from headrace.messages.paths import Path
@@ -21,8 +23,27 @@ _UNITS = (("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms"
 _SHOWN_CHARACTERS = 80
 
 
+class _Header(msgspec.Struct, gc=False):
+    name: str
+
+
+class _Body(msgspec.Struct, gc=False):
+    samples: list[dict[str, Json]]
+    agg: None = None
+
+
+class _Reading(msgspec.Struct, gc=False):
+    header: _Header
+    body: _Body
+
+
+_decode_reading = msgspec.json.Decoder(_Reading).decode
+
+
 def observe(message: Message, catalogue: Catalogue, stamp: Stamp) -> list[Observation]:
     """At least one. Raises `Refused`."""
+    if samples := _plain_samples(message):
+        return _of_samples(message, samples, catalogue, stamp)
     message.view = envelope = message.envelope()
     body = envelope["body"]
     if type(body) is dict:
@@ -32,6 +53,19 @@ def observe(message: Message, catalogue: Catalogue, stamp: Stamp) -> list[Observ
         if _has_samples(body) and member(envelope, "header", "name") != ROLLUP:
             return _of_samples(message, body["samples"], catalogue, stamp)
     return list(_of_leaves(message, body, catalogue, stamp))
+
+
+def _plain_samples(message: Message) -> list[dict[str, Json]]:
+    """The samples of a message that is surely a raw reading, found without decoding the rest."""
+    try:
+        reading = _decode_reading(message.payload)
+    except (ValueError, RecursionError):
+        return []
+    samples = reading.body.samples
+    for sample in samples:
+        if "value" not in sample:
+            return []
+    return [] if reading.header.name == ROLLUP else samples
 
 
 def _is_rollup(body: dict[str, Json]) -> bool:
@@ -51,7 +85,7 @@ def _of_samples(
     message: Message, samples: list[dict[str, Json]], catalogue: Catalogue, stamp: Stamp
 ) -> list[Observation]:
     tenant, topic = message.tenant, message.topic
-    metadata = catalogue.meet(tenant, topic, Lineage(message.origin, topic))
+    metadata = catalogue.meet_topic(message)
     found = []
     for sample in samples:
         time, quality = _sample_time(sample, stamp), sample.get("quality")

@@ -20,6 +20,7 @@ from headrace.resources.kinds import DESTINATION, subject
 from headrace.runtime import pulse
 from headrace.runtime.checkpoint import Checkpoint, claimed
 from headrace.runtime.handover import Context, Handover, in_time
+from headrace.runtime.memory import tune_for_batches
 from headrace.runtime.ownership import Ownership
 from headrace.runtime.retry import describe
 from headrace.runtime.worker import Worker
@@ -32,6 +33,7 @@ _SEALED = "sealed"
 
 
 async def serve(worker: Worker) -> bool:
+    tune_for_batches()
     while worker.name not in worker.plans.latest.destinations and not worker.stopping.is_set():
         await worker.next_plan()
     group, reports_as = streams.destination(worker.name), subject(DESTINATION, worker.name)

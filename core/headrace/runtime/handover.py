@@ -1,18 +1,18 @@
 """Hands a batch to a writer in the form that it takes, and sets aside what it refuses."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from headrace.bus.protocol import Record
-from headrace.bus.records import read_message, salvage
+from headrace.bus.protocol import Headers, Record
+from headrace.bus.records import read_alike, read_message, salvage
 from headrace.connectors.writer import Delivery, StagedWriter, StoresMetadata
 from headrace.engine.results import Count, Results
 from headrace.engine.state import Table
 from headrace.messages.message import Message
 from headrace.messages.refusal import Refused
-from headrace.observations.catalogue import Catalogue, Lineage
+from headrace.observations.catalogue import Catalogue
 from headrace.observations.convert import observe
 from headrace.observations.model import Point
 from headrace.reports.report import Report
@@ -97,18 +97,9 @@ class Handover:
     async def write(self, records: Sequence[Record]) -> None:
         results, subject = self._context.results, self._context.subject
         batch, self.traced = [], []
-        for record in records:
-            headers = dict(record.headers)
+        for offset, message, replay in self._read(records):
             try:
-                message = read_message(record, headers, record.timestamp, 0)
-            except Refused as refusal:
-                results.refuse(subject, salvage(record), refusal)
-                continue
-            if message.trace:
-                self.traced.append(message)
-            try:
-                items = self._items(record.offset, message, headers.get(REPLAY_ID) or b"")
-                batch.append((record.offset, message, items))
+                batch.append((offset, message, self._items(offset, message, replay)))
             except Refused as refusal:
                 results.refuse(subject, message, refusal)
         await self._describe()
@@ -119,12 +110,33 @@ class Handover:
                 await _narrowing(batch[start : start + size], self._write, self._refuse)
         results.count(subject, Count.IN, len(records))
 
+    def _read(self, records: Sequence[Record]) -> Iterator[tuple[int, Message, bytes]]:
+        """Each message with its offset, and the id of the replay that sent it."""
+        model: Message | None = None
+        model_headers: Headers = ()
+        replay = b""
+        for record in records:
+            try:
+                if model and record.headers == model_headers and record.timestamp == model.log_ms:
+                    message = read_alike(record, model)
+                else:
+                    headers = dict(record.headers)
+                    message = read_message(record, headers, record.timestamp, 0)
+                    model_headers, replay = record.headers, headers.get(REPLAY_ID) or b""
+                    model = None if message.trace else message
+            except Refused as refusal:
+                self._context.results.refuse(self._context.subject, salvage(record), refusal)
+                continue
+            if message.trace:
+                self.traced.append(message)
+            yield record.offset, message, replay
+
     def _items(self, offset: int, message: Message, replay: bytes) -> Sequence[object]:
         catalogue = self._catalogue
         if self._takes_observations:
             return observe(message, catalogue, partial(self._stamps.next, message, replay))
         if self.stores_metadata:
-            catalogue.meet(message.tenant, message.topic, Lineage(message.origin, message.topic))
+            catalogue.meet_topic(message)
         output = catalogue.senders.of(message.origin, message.topic).output
         return (Delivery(offset, message, output.partition_key),)
 

@@ -2,21 +2,25 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from typing import TypeAlias
 
-from headrace.messages.decoding import decode
+from headrace.messages.decoding import SPREAD, Steps, decode, partial_decoder
 from headrace.messages.envelope import with_device
 from headrace.messages.message import Message
-from headrace.messages.values import Json, member
+from headrace.messages.values import Json
 from headrace.scripting.contract import Call
+
+Bindings: TypeAlias = dict[str, Json]
 
 
 def _samples(envelope: Json) -> list[Json]:
-    samples = member(envelope, "body", "samples")
+    samples = body.get("samples") if type(body := envelope["body"]) is dict else None
     return samples if type(samples) is list else []
 
 
 def _of_first_sample(envelope: Json, name: str, absent: Json) -> Json:
-    first = next(iter(_samples(envelope)), None)
+    first = samples[0] if (samples := _samples(envelope)) else None
     return first.get(name, absent) if type(first) is dict else absent
 
 
@@ -30,7 +34,11 @@ _FROM_ENVELOPE: dict[str, Callable[[Json], Json]] = {
     "quality": lambda envelope: _of_first_sample(envelope, "quality", ""),
 }
 
-
+_READS: dict[str, Steps] = {
+    **{name: (name,) for name in ("header", "body", "tags", "identity")},
+    "samples": ("body", "samples"),
+    **{name: ("body", "samples", SPREAD, name) for name in ("value", "quality")},
+}
 _NAMES = frozenset(
     {*_FROM_ENVELOPE, "topic", "recvMs", "inputs", "trigger"}
     | {"thingName", "componentName", "componentFullName", "routeId"}
@@ -47,15 +55,29 @@ def named_in(source: str) -> Collection[str]:
     return _NAMES if reaches_any_name else _NAMES & words
 
 
-def bind(call: Call, names: Collection[str], constants: Mapping[str, str]) -> dict[str, Json]:
-    known: dict[str, Json] = {**constants, "topic": call.topic, "recvMs": call.recv_ms}
-    if call.signals:
-        known |= decode(call.signals)
-    bindings, envelope = {}, None
-    for name in names:
-        if name in known:
-            bindings[name] = known[name]
-        elif name in _FROM_ENVELOPE:
-            envelope = envelope or Message(call.topic, "", call.recv_ms, call.payload).envelope()
-            bindings[name] = _FROM_ENVELOPE[name](envelope)
-    return bindings
+def binder(names: Collection[str], constants: Mapping[str, str]) -> Callable[[Call], Bindings]:
+    fixed = {name: constants[name] for name in names if name in constants}
+    readers = [(name, _FROM_ENVELOPE[name]) for name in names if name in _FROM_ENVELOPE]
+    decode_part = partial_decoder(frozenset({("body", ""), *(_READS[name] for name, _ in readers)}))
+
+    def envelope_of(call: Call) -> Json:
+        with suppress(ValueError, RecursionError):
+            if "body" in (part := decode_part(call.payload)):
+                return part
+        return Message(call.topic, "", call.recv_ms, call.payload).envelope()
+
+    def bind(call: Call) -> Bindings:
+        bindings: Bindings = dict(fixed)
+        if "topic" in names:
+            bindings["topic"] = call.topic
+        if "recvMs" in names:
+            bindings["recvMs"] = call.recv_ms
+        if call.signals:
+            bindings |= {name: each for name, each in decode(call.signals).items() if name in names}
+        if readers:
+            envelope = envelope_of(call)
+            for name, read in readers:
+                bindings[name] = read(envelope)
+        return bindings
+
+    return bind

@@ -10,7 +10,7 @@ import msgspec
 
 from headrace.messages.refusal import Cause, Refused
 from headrace.resources.base import Mistake
-from headrace.scripting.bindings import bind, named_in
+from headrace.scripting.bindings import binder, named_in
 from headrace.scripting.contract import Call, Compiled, Outcome, Program
 from headrace.scripting.engines import compile_script
 
@@ -28,10 +28,10 @@ def _evaluate(program: Program, calls: list[Call], progress: memoryview) -> list
     except Mistake as mistake:
         refusal = Refused(f"{mistake}: {mistake.remedy}", Cause.SCRIPT_FAILED)
         return [Outcome.refused(refusal)] * len(calls)
-    batch = []
+    batch, bind = [], binder(names, program.constants)
     for call in calls:
         try:
-            batch.append(bind(call, names, program.constants))
+            batch.append(bind(call))
         except Refused as refusal:
             if not batch:
                 return [Outcome.refused(refusal)]

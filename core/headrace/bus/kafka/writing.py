@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.codec import lz4_encode
 from aiokafka.partitioner import murmur2
 
 from headrace.bus.kafka import clients
@@ -18,6 +19,8 @@ MAX_RECORD_BYTES = 4 * MIB
 TRANSACTION_TIMEOUT_MS = 10_000
 # aiokafka's sequence numbers wrap to negative at 2**31, which the broker refuses.
 MAX_RECORDS_PER_PRODUCER = 2**30
+# It has no setting for the level. Its own, 9, takes ten times as long and saves a fifteenth.
+lz4_encode.__defaults__ = (0,)
 
 
 @lru_cache(maxsize=250_000)

@@ -106,10 +106,10 @@ class EventWindows(TimeWindows):
         if time > horizon:
             detail = f"{time} ms is over 5 minutes ahead of both its key's clock and recvMs"
             return Refused(detail, Cause.AHEAD_OF_TIME)
-        end = time - time % self._size + self._size
-        has_passed = time <= entry.newest and end + self._grace <= log_ms + entry.lead
+        end = time - time % self.size + self.size
+        has_passed = time <= entry.newest and end + self.grace <= log_ms + entry.lead
         if entry.samples and (has_passed or time < entry.closed_until):
-            return Refused(f"the window from {end - self._size} to {end} ms has closed", Cause.LATE)
+            return Refused(f"the window from {end - self.size} to {end} ms has closed", Cause.LATE)
         return None
 
     def _forget_clock(
@@ -117,14 +117,14 @@ class EventWindows(TimeWindows):
     ) -> list[Message]:
         closed = [self._close(key, entry, message.log_ms, message.order) for _ in list(entry.folds)]
         # After a small step back, a start of its own keeps a rollup from overwriting another.
-        is_near = entry.closed_until - time <= self._size + AHEAD_MS
+        is_near = entry.closed_until - time <= self.size + AHEAD_MS
         entry.flushed_until = entry.closed_until if is_near else 0
         entry.closed_until, entry.samples, entry.held = 0, 0, None
         return closed
 
     def _slot(self, key: Key, entry: Series, time: int, opener: Opener) -> Fold:
-        start = time - time % self._size
-        end = start + self._size
+        start = time - time % self.size
+        end = start + self.size
         for fold in entry.folds:
             if fold.end == end:
                 return fold
@@ -140,7 +140,7 @@ class EventWindows(TimeWindows):
             entry.newest, entry.lead = time, time - message.log_ms
             entry.skew = time - message.recv_ms
         entry.samples, entry.strays = entry.samples + 1, None
-        while entry.folds[0].end + self._grace <= entry.newest:
+        while entry.folds[0].end + self.grace <= entry.newest:
             out.append(self._close(key, entry, message.log_ms, message.order))
 
 

@@ -13,8 +13,7 @@ from headrace.messages.paths import parse_steps, walk
 from headrace.messages.refusal import Refused
 from headrace.messages.values import Json, as_text
 from headrace.resources.file import Column, Rows
-from headrace_services.writers.file.rows import LONGS
-from headrace_services.writers.file.table import Field, Row, Table
+from headrace_services.writers.file.table import LONGS, Field, Row, Table
 
 
 class DeclaredRows:

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from headrace.connectors.writer import Delivery
 from headrace.messages.envelope import device_of, from_ms, parse_time
 from headrace.messages.message import MAX_TIME_MS
 from headrace.messages.refusal import Refused
 from headrace.messages.values import Json, as_text, member
-from headrace_services.writers.file.table import Field, Row, Table
-
-LONGS = range(-(2**63), 2**63)
+from headrace_services.writers.file.plain_rows import plain_rows
+from headrace_services.writers.file.table import Field, Row, Table, typed_cells
 
 RAW = Table(
     "Raw",
@@ -67,6 +64,11 @@ class SampleRows:
 
     def __call__(self, delivery: Delivery) -> tuple[Table, list[Row]]:
         """A row for each sample, or the whole message where rows would leave something out."""
+        if not self._for_avro and (rows := plain_rows(delivery)):
+            return self._table, rows
+        return self.of_any_shape(delivery)
+
+    def of_any_shape(self, delivery: Delivery) -> tuple[Table, list[Row]]:
         envelope = delivery.message.envelope()
         samples = member(envelope, "body", "samples")
         if type(samples) is list and samples and all(type(each) is dict for each in samples):
@@ -88,7 +90,7 @@ class SampleRows:
         fallback = from_ms(start if is_rollup else message.recv_ms)
         for sample in body["samples"]:
             source, server = sample.get("sourceTs"), sample.get("serverTs")
-            cells = _typed(sample.get("value"))
+            cells = typed_cells(sample.get("value"))
             if self._for_avro:
                 cells = next((each for each in cells[:4] if each is not None), None), cells[4]
             yield (
@@ -110,17 +112,3 @@ class SampleRows:
 
     def _text(self, value: Json) -> str | None:
         return self._missing if value is None else as_text(value)
-
-
-def _typed(value: Json) -> Row:
-    kind = type(value)
-    if kind is float:
-        return value, None, None, None, "double"
-    if kind is int and value in LONGS:
-        return None, value, None, None, "long"
-    if kind is bool:
-        return None, None, value, None, "boolean"
-    if value is None:
-        return None, None, None, None, "null"
-    # An integer beyond 64 bits keeps its exact digits here.
-    return None, None, None, value if kind is str else msgspec.json.encode(value).decode(), "string"

@@ -81,17 +81,23 @@ class FileWriter:
             self._require_room()
             self._opened_at = time.monotonic()
         grouped: dict[tuple[str, int], tuple[Table, list[Delivery], list[Row]]] = {}
+        last_hour, last_table = -1, None
         for delivery in batch:
             try:
                 table, rows = self._rows_of(delivery)
             except Refused as refusal:
                 self._context.refuse(delivery, refusal)
                 continue
-            if rows:
-                folder = _folder(self._settings.partition_by, delivery.message.recv_ms // _HOUR_MS)
+            if not rows:
+                continue
+            if (
+                hour := delivery.message.recv_ms // _HOUR_MS
+            ) != last_hour or table is not last_table:
+                last_hour, last_table = hour, table
+                folder = _folder(self._settings.partition_by, hour)
                 _, deliveries, gathered = grouped.setdefault((folder, id(table)), (table, [], []))
-                deliveries.append(delivery)
-                gathered += rows
+            deliveries.append(delivery)
+            gathered += rows
         for (folder, _), (table, deliveries, rows) in grouped.items():
             if (folder, table) not in self._drafts:
                 draft = Draft(self._owner, deliveries[0], table, self._settings, self._store)

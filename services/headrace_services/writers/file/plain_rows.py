@@ -1,0 +1,78 @@
+"""Parquet's default rows for a signal update whose texts are all texts, as an adapter's are.
+
+Decoding straight into these shapes takes less than half the time of `SampleRows`' own way.
+"""
+
+import msgspec
+
+from headrace.connectors.writer import Delivery
+from headrace.messages.envelope import from_ms, parse_time
+from headrace.messages.values import Json, as_text
+from headrace_services.writers.file.table import Row, typed_cells
+
+
+class _Sample(msgspec.Struct, gc=False, rename="camel"):
+    value: Json = None
+    quality: str | None = None
+    quality_raw: str | None = None
+    source_ts: str | None = None
+    server_ts: str | None = None
+
+
+class _Signal(msgspec.Struct, gc=False):
+    id: str | None = None
+    name: str | None = None
+
+
+class _Device(msgspec.Struct, gc=False):
+    adapter: str | None = None
+    instance: str | None = None
+
+
+class _Body(msgspec.Struct, gc=False):
+    signal: _Signal
+    device: _Device
+    samples: list[_Sample]
+    agg: None = None
+    window: None = None
+
+
+class _Level(msgspec.Struct, gc=False):
+    value: str | None = None
+
+
+class _Identity(msgspec.Struct, gc=False):
+    hier: list[_Level]
+
+
+class _Update(msgspec.Struct, gc=False):
+    body: _Body
+    identity: _Identity
+    tags: Json = None
+
+
+_decode = msgspec.json.Decoder(_Update).decode
+
+
+def plain_rows(delivery: Delivery) -> list[Row]:
+    """None at all for a message of any other shape."""
+    offset, message, _ = delivery
+    try:
+        update = _decode(message.payload)
+    except (ValueError, RecursionError):
+        return []
+    body, levels, rows = update.body, update.identity.hier, []
+    tags = None if update.tags is None else as_text(update.tags)
+    for sample in body.samples:
+        source, server = sample.source_ts, sample.server_ts
+        double, long, boolean, string, kind = typed_cells(sample.value)
+        time = (source and parse_time(source)) or parse_time(server) or from_ms(message.recv_ms)
+        # fmt: off
+        rows.append((
+            tags, body.signal.id, body.signal.name, body.device.adapter, body.device.instance,
+            double, long, boolean, string, kind, sample.quality, sample.quality_raw, source, server,
+            message.recv_ms, offset, message.tenant, message.topic,
+            levels[-1].value if levels else None, time, None, None,
+        ))
+        # fmt: on
+    return rows
