@@ -14,6 +14,7 @@ class Relay:
         self.flowing.set()
         self.clients = 0
         self.writers = []
+        self.heard = bytearray()
 
     async def serve(self, reader, writer):
         server_reader, server_writer = await asyncio.open_connection("127.0.0.1", self.target_port)
@@ -22,15 +23,21 @@ class Relay:
         answers = asyncio.create_task(self.pass_answers(server_reader, writer))
         with suppress(OSError):
             while data := await reader.read(65536):
+                self.heard += data
                 server_writer.write(data)
         self.clients -= 1
         answers.cancel()
         server_writer.close()
         writer.close()
 
+    def cut(self):
+        for writer in self.writers:
+            writer.close()
+
     async def pass_answers(self, reader, writer):
         with suppress(OSError):
             while data := await reader.read(65536):
+                self.heard += data
                 await self.flowing.wait()
                 writer.write(data)
         writer.close()
@@ -46,7 +53,6 @@ def relay_to():
             try:
                 yield relay
             finally:
-                for writer in relay.writers:
-                    writer.close()
+                relay.cut()
 
     return start

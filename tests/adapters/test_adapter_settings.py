@@ -5,6 +5,7 @@ from pydantic import ValidationError
 
 from headrace.resources.modbus import Modbus
 from headrace.resources.opcua import OpcUa
+from headrace.resources.publishing import SpoolSettings
 
 OPCUA = {"endpoint": "opc.tcp://plc", "subscriptions": [{"nodes": ["i=1"]}]}
 SIGNAL = {"name": "A", "table": "holding", "address": 0}
@@ -27,6 +28,11 @@ def mistake_in(model, settings):
         ({"endpoint": "opc.tcp://plc:99999"}, "opc.tcp://plc:4840"),
         ({"endpoint": "opc.tcp://me:hush@plc"}, "move them to `user`"),
         ({"user": {"username": "me"}}, "password, passwordFrom"),
+        ({"securityPolicy": "Basic256Sha256"}, "add clientCertificate and trust"),
+        ({"messageMode": "Sign"}, "add securityPolicy"),
+        ({"trust": {"pkiDir": "pki"}}, "add securityPolicy"),
+        ({"trust": {}}, "no server is trusted"),
+        ({"clientCertificate": {"certPath": "a.der"}}, "keyFrom, keyPath"),
         ({"subscriptions": [{}]}, "add nodes or include"),
         ({"subscriptions": [{"nodes": ["Oil"]}]}, "nsu=urn:plant;s=Oil"),
         ({"subscriptions": [{"nodes": ["ns=2;i=Oil"]}]}, "whole number"),
@@ -57,6 +63,28 @@ def test_modbus_mistakes(signals, expected):
     assert expected in mistake_in(Modbus, {"host": "plc", "pollGroups": groups})
 
 
-def test_a_port_in_the_host_is_refused():
-    settings = {"host": "plc:502", "pollGroups": [{"signals": [SIGNAL]}]}
-    assert "under `port`" in mistake_in(Modbus, settings)
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"host": "plc:502"}, "under `port`"),
+        ({}, "host, serialPort"),
+        ({"serialPort": "/dev/ttyS0"}, "set transport: rtu,"),
+        ({"host": "plc", "transport": "rtu"}, "set transport: rtutcp"),
+        ({"host": "plc", "transport": "rtutcp", "baudRate": 19200}, "baudRate has no effect"),
+        ({"serialPort": "/dev/ttyS0", "transport": "rtu", "unitId": 0}, "unit 0"),
+    ],
+)
+def test_modbus_connection_mistakes(keys, expected):
+    assert expected in mistake_in(Modbus, keys | {"pollGroups": [{"signals": [SIGNAL]}]})
+
+
+def test_an_unknown_security_policy_is_never_taken_for_none():
+    with pytest.raises(ValidationError, match="Basic256Sha256"):
+        OpcUa.model_validate(OPCUA | {"securityPolicy": "Basic256Sha512"})
+
+
+def test_a_spool_s_size_has_a_unit():
+    sizes = [SpoolSettings(maxSize=each).max_bytes for each in ("64Ki", "2M", "3Gi")]
+    assert sizes == [65_536, 2_000_000, 3 * 2**30]
+    for wrong in ("100", "1GB", "500m", "1k"):
+        assert "such as 500Mi" in mistake_in(SpoolSettings, {"maxSize": wrong})

@@ -122,6 +122,7 @@ async def test_only_changes_past_the_deadband_are_published():
             await server.async_setValues(1, HOLDING, 0, [raw])
             await more_polls(feed, server)
     assert feed.values("Level") == [50.0, 52.0]
+    assert feed.confirmed == {"Level": None}
 
 
 @pytest.mark.parametrize(
@@ -188,6 +189,29 @@ async def test_a_dead_unit_leaves_the_link_and_other_units_alone():
         assert list(feed.failures) == ["U9"]
     assert "unit 9" in feed.failures["U9"]
     assert [state for state, _ in feed.link] == ["up"]
+
+
+async def test_a_dead_unit_is_asked_ever_more_seldom_and_stays_bad():
+    groups = [group(holding(f"U{n}", 0), unitId=n, publishMode="always") for n in (1, 9)]
+    async with (
+        serving(unit(1, {0: [11]})) as server,
+        polling(server.port, *groups, timeoutMs=300) as feed,
+    ):
+        await feed.until(lambda: feed.values("U1").count(11) >= 30)
+    # Taking turns, the two would have been asked equally often.
+    assert server.requests.count((9, 0, 1)) < 15 < len(feed.values("U9"))
+
+
+async def test_a_long_run_of_registers_or_bits_is_read_within_the_protocol_s_limits():
+    registers = [holding(f"R{n}", n) for n in range(130)]
+    coils = [{"name": f"C{n}", "table": "coil", "address": n} for n in (0, 1999, 2000)]
+    device = unit(1, {0: list(range(130))}, coils=[False] * 2000 + [True] * 16)
+    async with (
+        serving(device) as server,
+        polling(server.port, group(*registers, *coils, maxGap=2000)) as feed,
+    ):
+        await feed.until_latest(R124=124, R129=129, C1999=False, C2000=True)
+    assert set(server.requests) == {(1, 0, 125), (1, 125, 5), (1, 0, 2000), (1, 2000, 1)}
 
 
 async def test_a_late_answer_is_never_taken_for_another_read():

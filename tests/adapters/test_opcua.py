@@ -166,7 +166,7 @@ async def test_every_built_in_type_becomes_json(machine):
         "QualifiedName": (ua.QualifiedName("Oil", 2), "2:Oil"),
         "LocalizedText": (ua.LocalizedText("läuft", "de"), "läuft"),
         "Variant": ([ua.Variant(1), ua.Variant("two")], [1, "two"]),
-        "ExtensionObject": (ua.Range(0.0, 9.0), "Range(Low=0.0, High=9.0)"),
+        "ExtensionObject": (ua.Range(0.0, 9.0), {"Low": 0.0, "High": 9.0}),
         "Null": (None, None),
     }
     for name, (value, _) in cases.items():
@@ -212,6 +212,7 @@ async def test_bad_status_is_published_and_reported_until_it_passes(machine):
         await feed.until_latest(Oil=40.0)
     assert [sample.quality for sample in feed.samples["Oil"]] == ["GOOD", "BAD", "UNCERTAIN"]
     assert feed.samples["Oil"][-1].source_time is None
+    assert feed.samples["Oil"][-1].received_time > NOON
     assert feed.failures == {}
 
 
@@ -356,18 +357,14 @@ async def test_requests_keep_within_the_servers_limits(machine, server, monkeypa
     assert refusals == ([] if is_stated else [10, 5])
 
 
-async def test_a_burst_arrives_whole_and_in_order_while_the_bus_is_slow(machine):
+async def test_a_burst_arrives_whole_and_in_order(machine):
     names = [f"T{number}" for number in range(60)]
     for name in names:
         await machine.add(name, 0)
     async with running(machine.adapter(*names)) as feed:
         await feed.until(lambda: len(feed.messages) == 60)
-        feed.accepting.clear()
         for value, name in itertools.product(range(1, 51), names):
             await machine.set(name, value)
-        *_, subscription = machine.server.iserver.subscription_service.subscriptions.values()
-        await feed.until(lambda: not subscription._triggered_datachanges)
-        feed.accepting.set()
         await feed.until(lambda: len(feed.messages) == 60 * 51)
     assert all(feed.values(name) == list(range(51)) for name in names)
     assert feed.losses == []
@@ -413,9 +410,11 @@ async def test_a_wrong_password_is_named_but_never_shown(machine, caplog):
     caplog.set_level(logging.DEBUG)
     user = {"username": "line", "password": "not-the-word"}
     async with running(machine.adapter("Oil", user=user)) as feed:
-        error = await feed.error()
-    assert "refused the sign-in" in str(error)
-    assert "not-the-word" not in repr(error) + caplog.text
+        [(state, cause)] = await feed.until(lambda: feed.link)
+        # Trying again at once would lock the account.
+        assert not feed.task.done()
+    assert (state, "refused the sign-in" in cause) == ("down", True)
+    assert "not-the-word" not in cause + caplog.text
 
 
 async def test_a_refused_connection_is_named(machine):
@@ -432,8 +431,9 @@ async def test_a_silent_server_is_noticed_and_its_socket_closed(machine, relay_t
     ):
         await feed.until_latest(Oil=41.5)
         relay.flowing.clear()
-        assert str(await feed.error()).endswith("no answer in time")
-        await until(lambda: relay.clients == 0)
+        await feed.until(lambda: not feed.is_up)
+        assert feed.link[-1][1].endswith("no answer in time")
+    await until(lambda: relay.clients == 0)
 
 
 async def test_a_subscription_that_the_server_forgot_is_noticed(machine, monkeypatch):

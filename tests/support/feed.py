@@ -15,7 +15,7 @@ class RecordingFeed:
         self.declared = []
         self.plain = []
         self.refused = []
-        self.confirmed = set()
+        self.confirmed = {}
         self.messages = []
         self.signals = {}
         self.samples = defaultdict(list)
@@ -40,8 +40,8 @@ class RecordingFeed:
         self.signals[signal.name] = signal
         self.samples[signal.name] += samples
 
-    def heard(self, signal):
-        self.confirmed.add(signal.name)
+    def heard(self, signal, fault=None):
+        self.confirmed[signal.name] = fault
 
     async def publish_message(self, topic, payload, *, tenant=None):
         await self.accepting.wait()

@@ -74,8 +74,8 @@ class Feed(Protocol):
     def offer(self, signal: Signal, samples: Sequence[Sample]) -> None:
         """`publish` for a device that cannot wait: what a full spool refuses is counted as lost."""
 
-    def heard(self, signal: Signal) -> None:
-        """The signal gave a good reading that `publish` will not show, so it is not stale."""
+    def heard(self, signal: Signal, fault: str | None = None) -> None:
+        """For status: the signal gave a reading that `publish` will not show, so is not stale."""
 
     async def publish_message(
         self, topic: str, payload: bytes, *, tenant: str | None = None

@@ -36,9 +36,8 @@ class Batcher:
             batch = self._open[signal] = _Batch()
         batch.samples.append(sample)
         batch.size += size
-        if sample.quality == "GOOD":
-            # A batch may take longer than a signal is allowed to be silent.
-            self._feed.heard(signal)
+        # A batch may take longer than a signal is allowed to be silent.
+        self._feed.heard(signal, sample.fault)
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(self._seconds, self.close)
 

@@ -86,7 +86,7 @@ class SourceFeed:
         if signal.identity not in self._described:
             self.declare([signal])
         if samples:
-            self.health.heard(signal, samples[-1], time.monotonic())
+            self.health.heard(signal, samples[-1].fault, time.monotonic())
         message = self._updates.message(signal, samples, self._ledger.now_ms())
         self._ledger.received += 1
         try:
@@ -99,8 +99,8 @@ class SourceFeed:
         else:
             self._publisher.offer(message, len(samples))
 
-    def heard(self, signal: Signal) -> None:
-        self.health.heard(signal, None, time.monotonic())
+    def heard(self, signal: Signal, fault: str | None = None) -> None:
+        self.health.heard(signal, fault, time.monotonic())
 
     async def publish_message(
         self, topic: str, payload: bytes, *, tenant: str | None = None

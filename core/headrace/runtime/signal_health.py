@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from headrace.connectors.adapter import Sample, Signal
+from headrace.connectors.adapter import Signal
 
 _SHOWN = 5
 _MAX_SIGNALS = 1_000_000
@@ -37,12 +37,12 @@ class SignalHealth:
             if signal.id not in self._signals and len(self._signals) < _MAX_SIGNALS:
                 self._signals[signal.id] = _Watched(signal.label or signal.name, now)
 
-    def heard(self, signal: Signal, sample: Sample | None, now: float) -> None:
+    def heard(self, signal: Signal, fault: str | None, now: float) -> None:
         if self._is_outdated or signal.id not in self._signals:
             self.expect([signal], now)
         if watched := self._signals.get(signal.id):
             watched.heard_at, watched.has_spoken = now, True
-            watched.fault = sample.fault if sample else None
+            watched.fault = fault
 
     def failing(self, part: str, cause: str | None) -> None:
         if cause is None:

@@ -50,7 +50,10 @@ class Spool:
         with self._translated():
             if not self.path.exists():
                 return 0
-            query = "SELECT coalesce(min(last - count), 0), coalesce(max(last), 0) FROM batches"
+            query = (
+                "SELECT coalesce((SELECT last - count FROM batches ORDER BY last LIMIT 1), 0),"
+                " coalesce((SELECT max(last) FROM batches), 0)"
+            )
             before, self.last = self._connection().execute(query).fetchone()
             self._measure()
         return int(before)
@@ -133,7 +136,7 @@ class Spool:
 
     def _measure(self) -> int:
         query = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count"
-        self.bytes = self._connection().execute(query).fetchone()[0] * _PAGE_BYTES
+        self.bytes = int(self._connection().execute(query).fetchone()[0]) * _PAGE_BYTES
         return self.bytes
 
     @contextmanager

@@ -28,7 +28,12 @@ class ModbusAdapter:
             for group in groups
             for spec in group.signals
         )
-        health = LinkHealth(feed, self._link.endpoint, map(self._settings.unit_of, groups))
+        health = LinkHealth(
+            feed,
+            self._link.endpoint,
+            map(self._settings.unit_of, groups),
+            self._settings.timeout_ms,
+        )
         with (
             closing(Batcher(feed, self._settings.publish.batch_ms)) as batcher,
             closing(self._link),

@@ -1,12 +1,16 @@
 """The connection to a device, with pymodbus's failures translated into three of our own."""
 
 import asyncio
+import errno
 import logging
+import termios
 import time
 from collections.abc import Sequence
+from typing import Any
 
-from pymodbus.client import AsyncModbusTcpClient
+from pymodbus.client import AsyncModbusSerialClient, AsyncModbusTcpClient, ModbusBaseClient
 from pymodbus.exceptions import ModbusException
+from pymodbus.framer import FramerType
 from pymodbus.pdu import ModbusPDU
 
 from headrace.connectors.network import describe_os_error, host_and_port
@@ -28,6 +32,11 @@ _EXCEPTIONS = {
 }
 # Devices differ in which of these they give for an unmapped address or too long a read.
 _CAUSED_BY_RANGE = frozenset({2, 3, 4})
+
+# A start bit, eight of data, and parity or a second stop bit.
+_BITS_PER_BYTE = 11
+_FRAMING_BYTES = 13
+_SHORTEST_PAUSE_SECONDS = 0.00175
 
 # It logs each failed poll with a dump of frames. The feed is told the cause instead.
 logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
@@ -53,63 +62,106 @@ class Link:
     """Carries one request at a time, and connects again when it has to."""
 
     def __init__(self, settings: Modbus) -> None:
-        self.endpoint = f"tcp://{host_and_port(settings.host, settings.port)}"
-        self._settings = settings
-        self._client: AsyncModbusTcpClient | None = None
+        place = settings.serial_port or host_and_port(settings.host or "", settings.port)
+        self.endpoint = f"{settings.transport}://{place}"
+        self._settings, self._timeout = settings, settings.timeout_ms / 1000
+        self._byte_seconds = _BITS_PER_BYTE / settings.baud_rate if settings.serial_port else 0
+        self._client: ModbusBaseClient | None = None
         self._turn = asyncio.Lock()
+        self._owing: set[int] = set()
+        """The units that may still answer a request that we gave up on."""
         self._last_failure = ""
         self._retry_at = 0.0
 
-    async def connect(self) -> AsyncModbusTcpClient:
+    async def connect(self) -> ModbusBaseClient:
         if self._client and self._client.connected:
             return self._client
         if time.monotonic() < self._retry_at:
             raise Unreachable(self._last_failure)
-        timeout = self._settings.timeout_ms / 1000
-        self._client = client = AsyncModbusTcpClient(
-            self._settings.host,
-            port=self._settings.port,
-            timeout=timeout,
-            retries=0,
-            reconnect_delay=0,
-        )
+        self._client = client = self._new_client()
         try:
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(self._timeout):
                 # client.connect() does the same, but only logs why it failed.
-                await client.ctx.call_create()
-        except OSError as error:
-            self._last_failure = f"cannot connect to {self.endpoint}: {describe_os_error(error)}"
+                client.ctx.transport, _ = await client.ctx.call_create()
+        except (OSError, ValueError, termios.error) as error:
+            self._last_failure = f"cannot connect to {self.endpoint}: {_describe(error)}"
             self._retry_at = time.monotonic() + RECONNECT_SECONDS
             raise Unreachable(self._last_failure) from error
         return client
 
     async def fetch(self, unit: int, read: Read) -> Sequence[int]:
         async with self._turn:
-            client = await self.connect()
-            request = {
-                "coil": client.read_coils,
-                "discrete": client.read_discrete_inputs,
-                "holding": client.read_holding_registers,
-                "input": client.read_input_registers,
-            }[read.table]
-            try:
-                response = await request(read.address, count=read.count, device_id=unit)
-            except (ModbusException, OSError) as error:
-                cause = (
-                    f"unit {unit} at {self.endpoint} gave no answer "
-                    f"within {self._settings.timeout_ms} ms"
-                    if client.connected
-                    else f"{self.endpoint} closed the connection"
-                )
-                # On a new connection, a late answer cannot be taken for the next one.
-                self.close()
-                raise Unanswered(cause) from error
-        return _cells_in(response, read)
+            if unit in self._owing:
+                # RTU's answers do not say which request they are for. So the first one after a
+                # timeout is thrown away, with whatever follows it.
+                await self._ask(unit, read)
+                await asyncio.sleep(self._patience(read))
+                self._owing.discard(unit)
+            return _cells_in(await self._ask(unit, read), read)
 
     def close(self) -> None:
         if self._client:
             self._client.close()
             self._client = None
+
+    async def _ask(self, unit: int, read: Read) -> ModbusPDU:
+        if self._byte_seconds:
+            # Frames are told apart by the silence between them.
+            await asyncio.sleep(max(3.5 * self._byte_seconds, _SHORTEST_PAUSE_SECONDS))
+        client = await self.connect()
+        client.ctx.comm_params.timeout_connect = self._patience(read)
+        request = {
+            "coil": client.read_coils,
+            "discrete": client.read_discrete_inputs,
+            "holding": client.read_holding_registers,
+            "input": client.read_input_registers,
+        }[read.table]
+        try:
+            return await request(read.address, count=read.count, device_id=unit)
+        except (ModbusException, OSError) as error:
+            cause = (
+                f"unit {unit} at {self.endpoint} gave no answer "
+                f"within {self._settings.timeout_ms} ms"
+                if client.connected
+                else f"{self.endpoint} closed the connection"
+            )
+            if self._settings.transport != "tcp":
+                self._owing.add(unit)
+            if self._settings.transport != "rtu":
+                # The socket may be dead, and a late answer cannot follow us to a new one.
+                self.close()
+            raise Unanswered(cause) from error
+
+    def _patience(self, read: Read) -> float:
+        """On a slow line, a long answer takes more time than the device does."""
+        size = -(-read.count // 8) if read.table in BIT_TABLES else 2 * read.count
+        return self._timeout + (_FRAMING_BYTES + size) * self._byte_seconds
+
+    def _new_client(self) -> ModbusBaseClient:
+        settings = self._settings
+        # pymodbus's defaults would hide an outage for minutes.
+        common: dict[str, Any] = {"timeout": self._timeout, "retries": 0, "reconnect_delay": 0}
+        if settings.serial_port:
+            return AsyncModbusSerialClient(
+                settings.serial_port,
+                baudrate=settings.baud_rate,
+                bytesize=settings.byte_size,
+                parity=settings.parity,
+                stopbits=settings.stop_bits,
+                **common,
+            )
+        framer = FramerType.SOCKET if settings.transport == "tcp" else FramerType.RTU
+        return AsyncModbusTcpClient(
+            settings.host or "", port=settings.port, framer=framer, **common
+        )
+
+
+def _describe(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return f"the port does not take these settings: {error}"
+    return (
+        "another program has the port" if error.errno == errno.EAGAIN else describe_os_error(error)
+    )
 
 
 def _cells_in(response: ModbusPDU, read: Read) -> Sequence[int]:

@@ -46,6 +46,9 @@ class Poller:
             await asyncio.sleep(due - time.monotonic())
 
     async def _poll(self) -> None:
+        if cause := self._health.reason_to_skip(self._unit):
+            self._fail(self._reads, cause, "unreachable")
+            return
         pending, done = deque(self._reads), list[Read]()
         silence: str | None = None
         answered = False

@@ -1,6 +1,6 @@
 """Finding variables and their names on a server."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 
 from asyncua import ua
@@ -11,7 +11,7 @@ from headrace_services.adapters.opcua.selection import Node, Variable, index_of
 from headrace_services.adapters.opcua.session import Session
 from headrace_services.adapters.opcua.values import describe_status, status_of, valid_text
 
-_OBJECTS = Node(0, ObjectIds.ObjectsFolder)
+OBJECTS = Node(0, ObjectIds.ObjectsFolder)
 _SERVER = Node(0, ObjectIds.Server)
 
 
@@ -22,26 +22,39 @@ class Findings:
     """The nodes that the server would not describe, and why."""
 
 
-async def browse(session: Session, namespaces: Sequence[str], *, diagnostics: bool) -> Findings:
-    """Everything below Objects. The Server object, which is large, only with `diagnostics`."""
-    findings = Findings()
-    seen = {_OBJECTS} if diagnostics else {_OBJECTS, _SERVER}
-    level = [_OBJECTS]
+async def walk(
+    session: Session,
+    namespaces: Sequence[str],
+    refused: dict[Node, str],
+    root: Node = OBJECTS,
+    *,
+    diagnostics: bool = False,
+) -> AsyncIterator[tuple[Node, Variable, ua.ReferenceDescription]]:
+    """Each node once, after its parent. The large Server object only with `diagnostics`."""
+    seen = {root} if diagnostics else {root, _SERVER}
+    level = [root]
     while level:
         parents, level = level, []
         for parent, result in zip(parents, await session.children(parents), strict=True):
             if result.StatusCode.is_bad():
-                findings.refused[parent] = describe_status(result.StatusCode.value)
+                refused[parent] = describe_status(result.StatusCode.value)
             for reference in result.References:
                 node = _local_node(reference.NodeId, namespaces)
                 if node is None or node in seen:
                     continue
                 seen.add(node)
                 level.append(node)
-                if reference.NodeClass == ua.NodeClass.Variable:
-                    findings.variables.append(
-                        Variable(node, _name(reference.BrowseName), _name(reference.DisplayName))
-                    )
+                names = _name(reference.BrowseName), _name(reference.DisplayName)
+                yield parent, Variable(node, *names), reference
+
+
+async def browse(session: Session, namespaces: Sequence[str], *, diagnostics: bool) -> Findings:
+    findings = Findings()
+    async for _, each, reference in walk(
+        session, namespaces, findings.refused, diagnostics=diagnostics
+    ):
+        if reference.NodeClass == ua.NodeClass.Variable:
+            findings.variables.append(each)
     return findings
 
 

@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from asyncua.ua.uaerrors import BadTooManySubscriptions
+from asyncua.ua.uaerrors import UaStatusCodeError
 
 from headrace.connectors.adapter import Feed
 from headrace.tasks import run_together
+from headrace_services.adapters.opcua.connection import describe_failure
 from headrace_services.adapters.opcua.discovery import Findings, browse, look_up
 from headrace_services.adapters.opcua.selection import (
     Node,
@@ -17,7 +18,7 @@ from headrace_services.adapters.opcua.selection import (
     namespace_of,
     resolve,
 )
-from headrace_services.adapters.opcua.session import Session, describe_failure
+from headrace_services.adapters.opcua.session import Outdated, Session
 from headrace_services.adapters.opcua.subscription import Subscription
 
 PROBE_SECONDS = 1.0
@@ -44,20 +45,29 @@ class Monitoring:
         self._count: int | None = None
 
     async def run(self) -> None:
-        self._namespaces = await self._session.namespaces()
-        await run_together(self._watch_forever(), self._complete_forever())
+        """It may be called again, on the same session."""
+        await self._check_namespaces()
+        self._count = None
+        for subscription in self._subscriptions:
+            subscription.expect_word()
+        await run_together(
+            self._watch_forever(), self._complete_forever(), self._session.receive_forever()
+        )
 
     async def _watch_forever(self) -> None:
         while True:
             await asyncio.sleep(PROBE_SECONDS)
-            namespaces = await self._session.namespaces()
-            if namespaces[: len(self._namespaces)] != self._namespaces:
-                raise ConnectionError("the server renumbered its namespaces")
-            if namespaces != self._namespaces:
-                self._namespaces, self._browse_at = namespaces, 0
+            await self._check_namespaces()
             for subscription in self._subscriptions:
                 if subscription.is_overdue:
-                    raise ConnectionError(f"the server stopped sending {subscription.name}")
+                    raise Outdated(f"the server stopped sending {subscription.name}")
+
+    async def _check_namespaces(self) -> None:
+        namespaces = await self._session.namespaces()
+        if namespaces[: len(self._namespaces)] != self._namespaces:
+            raise Outdated("the server renumbered its namespaces")
+        if namespaces != self._namespaces:
+            self._namespaces, self._browse_at = namespaces, 0
 
     async def _complete_forever(self) -> None:
         while True:
@@ -65,7 +75,11 @@ class Monitoring:
                 await self._browse()
             faults = dict(self._browse_faults)
             for subscription in self._subscriptions:
-                faults |= await self._complete(subscription)
+                try:
+                    faults |= await self._complete(subscription)
+                except UaStatusCodeError as error:
+                    # Where the whole session is at fault, the next probe fails too.
+                    faults[subscription.name] = describe_failure(error)
             self._report(faults)
             await asyncio.sleep(RETRY_SECONDS)
 
@@ -73,8 +87,12 @@ class Monitoring:
         includes = [include for each in self._subscriptions for include in each.spec.include]
         indexes = {namespace_of(include, self._namespaces) for include in includes} - {None}
         started, findings = time.monotonic(), Findings()
-        if indexes:
-            findings = await browse(self._session, self._namespaces, diagnostics=0 in indexes)
+        try:
+            if indexes:
+                findings = await browse(self._session, self._namespaces, diagnostics=0 in indexes)
+        except UaStatusCodeError as error:
+            self._browse_faults = {"browsing": describe_failure(error)}
+            return
         self._browse_faults = {
             f"browsing {node.text}": cause for node, cause in findings.refused.items()
         }
@@ -101,15 +119,12 @@ class Monitoring:
 
     async def _complete(self, subscription: Subscription) -> dict[str, str]:
         """Monitors what is still missing, and returns what stays so."""
-        try:
-            await subscription.open()
-        except BadTooManySubscriptions as error:
-            return {subscription.name: describe_failure(error)}
+        await subscription.open()
         self._faults |= await subscription.drop_deleted()
         taken = self._monitored()
         wanted, faults = await self._listed(subscription, taken)
         missing: dict[Node, Wanted] = {}
-        for each in wanted + self._included[subscription]:
+        for each in wanted + self._included.get(subscription, []):
             if each.variable.node not in taken:
                 missing.setdefault(each.variable.node, each)
         return faults | await subscription.add(list(missing.values()), self._namespaces)

@@ -1,6 +1,5 @@
 """What a server says about its variables: units, the texts of states, and times."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -8,32 +7,27 @@ from typing import Any
 from asyncua import ua
 from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.object_ids import ObjectIds
-from asyncua.ua.uaerrors import UaStatusCodeError
 
 from headrace.resources.metadata import ORDINALS, PointMetadata, as_label
-from headrace_services.adapters.opcua.selection import Node
+from headrace_services.adapters.opcua.selection import Node, node_of
 from headrace_services.adapters.opcua.session import Session
 from headrace_services.adapters.opcua.values import valid_text
-
-log = logging.getLogger(__name__)
 
 _PROPERTIES = ("EngineeringUnits", "EnumStrings", "EnumValues", "FalseState", "TrueState")
 _TIMES = (Node(0, ObjectIds.DateTime), Node(0, ObjectIds.UtcTime))
 _MAX_STATES = 4096
 
 
-async def discover_metadata(session: Session, nodes: Sequence[Node]) -> dict[Node, PointMetadata]:
-    """Readings flow without it, so a server that refuses these requests is only logged."""
-    try:
-        data_types = [
-            _node(_value(each)) for each in await session.read(nodes, AttributeIds.DataType)
-        ]
-        # An enumeration's texts are properties of its type.
-        owners = dict.fromkeys([*nodes, *filter(None, data_types)])
-        properties = await _properties(session, list(owners))
-    except UaStatusCodeError as error:
-        log.warning("the server would not describe its variables: %s", error)
-        return {}
+async def data_types_of(session: Session, nodes: Sequence[Node]) -> list[Node | None]:
+    return [node_of(_value(each)) for each in await session.read(nodes, AttributeIds.DataType)]
+
+
+async def discover_metadata(
+    session: Session, nodes: Sequence[Node], data_types: Sequence[Node | None]
+) -> dict[Node, PointMetadata]:
+    # An enumeration's texts are properties of its type.
+    owners = dict.fromkeys([*nodes, *filter(None, data_types)])
+    properties = await _properties(session, list(owners))
     return {
         node: _metadata(properties[data_type or node] | properties[node], data_type in _TIMES)
         for node, data_type in zip(nodes, data_types, strict=True)
@@ -45,7 +39,7 @@ async def _properties(session: Session, owners: list[Node]) -> dict[Node, dict[s
         (owner, reference.BrowseName.Name, node)
         for owner, result in zip(owners, await session.children(owners), strict=True)
         for reference in result.References
-        if reference.BrowseName.Name in _PROPERTIES and (node := _node(reference.NodeId))
+        if reference.BrowseName.Name in _PROPERTIES and (node := node_of(reference.NodeId))
     ]
     found: defaultdict[Node, dict[str, Any]] = defaultdict(dict)
     values = await session.read([node for _, _, node in wanted])
@@ -76,10 +70,6 @@ def _metadata(properties: dict[str, Any], is_time: bool) -> PointMetadata:
 
 def _value(data: ua.DataValue) -> Any:
     return data.Value.Value if data.Value else None
-
-
-def _node(value: object) -> Node | None:
-    return Node(value.NamespaceIndex, value.Identifier) if isinstance(value, ua.NodeId) else None
 
 
 def _listed(value: object) -> list[Any]:

@@ -55,6 +55,10 @@ class Wanted:
     """What the Source declares."""
 
 
+def node_of(value: object) -> Node | None:
+    return Node(value.NamespaceIndex, value.Identifier) if isinstance(value, ua.NodeId) else None
+
+
 def index_of(namespace: int | str, namespaces: Sequence[str]) -> int | None:
     if isinstance(namespace, int):
         return namespace

@@ -1,6 +1,7 @@
 """One subscription on the server, and the notifications it brings."""
 
 import itertools
+import logging
 import math
 import time
 from collections import OrderedDict
@@ -11,14 +12,17 @@ from datetime import UTC, datetime
 from asyncua import ua
 from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.status_codes import StatusCodes
+from asyncua.ua.uaerrors import UaStatusCodeError
 
 from headrace.connectors.adapter import Feed, Sample, Signal
 from headrace.connectors.batching import Batcher
 from headrace.resources.base import duration_ms
-from headrace.resources.opcua import NodeSubscription, OpcUa
-from headrace_services.adapters.opcua.properties import discover_metadata
+from headrace.resources.metadata import PointMetadata
+from headrace.resources.opcua import OpcUa
+from headrace_services.adapters.opcua.properties import data_types_of, discover_metadata
 from headrace_services.adapters.opcua.selection import Node, Wanted, identify
-from headrace_services.adapters.opcua.session import Session
+from headrace_services.adapters.opcua.session import Outdated, Session
+from headrace_services.adapters.opcua.structures import Structures
 from headrace_services.adapters.opcua.values import (
     describe_status,
     follows_overflow,
@@ -27,9 +31,12 @@ from headrace_services.adapters.opcua.values import (
     to_sample,
 )
 
+log = logging.getLogger(__name__)
+
 _KEEP_ALIVE_MS = 1000
 _LIFETIME_MS = 60_000
 _MAX_PER_MESSAGE = 10_000
+_MAX_REPUBLISHED = 100
 _DEADBANDS = {"Absolute": ua.DeadbandType.Absolute, "Percent": ua.DeadbandType.Percent}
 
 
@@ -47,15 +54,16 @@ class Subscription:
 
     def __init__(
         self,
-        name: str,
-        spec: NodeSubscription,
+        index: int,
         settings: OpcUa,
         session: Session,
+        structures: Structures,
         feed: Feed,
         batcher: Batcher,
     ) -> None:
-        self.name = name
-        self.spec = spec
+        self.spec = settings.subscriptions[index]
+        self.name = f"subscriptions[{self.spec.id or index}]"
+        self._structures = structures
         self._settings = settings
         self._session = session
         self._feed = feed
@@ -84,29 +92,32 @@ class Subscription:
         """A server can answer reads and yet have forgotten the subscription."""
         return time.monotonic() - self._heard_at > self._longest_silence
 
+    def expect_word(self) -> None:
+        self._heard_at = time.monotonic()
+
     async def open(self) -> None:
         if self._id is not None:
             return
         interval = self.spec.publish_interval_ms
         keep_alive = max(1, min(_KEEP_ALIVE_MS, self._refresh_ms or _KEEP_ALIVE_MS) // interval)
-        granted = await self._session.services.create_subscription(
+        granted = await self._session.subscribe(
             ua.CreateSubscriptionParameters(
                 RequestedPublishingInterval=ua.Duration(interval),
                 RequestedLifetimeCount=ua.Counter(max(3 * keep_alive, _LIFETIME_MS // interval)),
                 RequestedMaxKeepAliveCount=ua.Counter(keep_alive),
                 MaxNotificationsPerPublish=ua.Counter(_MAX_PER_MESSAGE),
             ),
-            self._on_publish,
+            self._receive,
         )
         self._id = granted.SubscriptionId
-        self._heard_at = time.monotonic()
+        self.expect_word()
         silence_ms = granted.RevisedPublishingInterval * (granted.RevisedMaxKeepAliveCount + 1)
         self._longest_silence = (silence_ms + self._settings.timeout_ms) / 1000
 
     async def add(self, wanted: Sequence[Wanted], namespaces: Sequence[str]) -> dict[str, str]:
         """Returns the cause for each label that the server refused."""
         assert self._id is not None
-        found = await discover_metadata(self._session, [each.variable.node for each in wanted])
+        found = await self._learn_about([each.variable.node for each in wanted])
         endpoint = self._settings.endpoint
         items = {
             next(self._handles): _Item(
@@ -137,35 +148,50 @@ class Subscription:
         await self._session.unmonitor(self._id, [item.server_id for item in items])
         return {item.wanted.label: item.fault for item in items if item.fault}
 
-    def _on_publish(self, result: ua.PublishResult) -> None:
+    async def _learn_about(self, nodes: list[Node]) -> dict[Node, PointMetadata]:
+        """Readings flow without it, so a server that refuses these requests is only logged."""
         try:
-            self._receive(result)
-        except Exception as error:
-            self._session.fail(error)
+            data_types = await data_types_of(self._session, nodes)
+            await self._structures.prepare_for(self._session, data_types)
+            return await discover_metadata(self._session, nodes, data_types)
+        except UaStatusCodeError as error:
+            log.warning("the server would not describe its variables: %s", error)
+            return {}
 
-    def _receive(self, result: ua.PublishResult) -> None:
-        self._heard_at = time.monotonic()
+    async def _receive(self, result: ua.PublishResult) -> None:
+        self.expect_word()
         message = result.NotificationMessage
+        await self._fetch_missed(result.SubscriptionId, message.SequenceNumber)
+        self._take(message)
+        if self._refresh_ms and not result.MoreNotifications:
+            self._refresh(self._refresh_ms, real_time(message.PublishTime) or datetime.now(UTC))
+
+    async def _fetch_missed(self, subscription_id: int, before: int) -> None:
+        """What was on its way when a connection broke is still with the server."""
+        numbers = range(self._next_sequence, before)
+        missed = len(numbers)
+        for number in numbers[-_MAX_REPUBLISHED:]:
+            if message := await self._session.republish(subscription_id, number):
+                self._take(message)
+                missed -= 1
+        if missed:
+            self._feed.lost(missed, f"notifications of {self.name} were missed or unreadable")
+
+    def _take(self, message: ua.NotificationMessage) -> None:
+        now = datetime.now(UTC)
         for notification in message.NotificationData or ():
             if isinstance(notification, ua.DataChangeNotification):
                 for change in notification.MonitoredItems or ():
                     if item := self._items.get(change.ClientHandle):
-                        self._accept(item, change.Value)
+                        self._accept(item, change.Value, now)
             elif isinstance(notification, ua.StatusChangeNotification):
                 status = describe_status(notification.Status.value)
-                raise ConnectionError(f"the server ended {self.name}: {status}")
-        self._count_missed(message)
-        if self._refresh_ms and not result.MoreNotifications:
-            self._refresh(self._refresh_ms, real_time(message.PublishTime) or datetime.now(UTC))
-
-    def _count_missed(self, message: ua.NotificationMessage) -> None:
-        if (missed := message.SequenceNumber - self._next_sequence) > 0:
-            self._feed.lost(missed, f"notifications of {self.name} were missed or unreadable")
+                raise Outdated(f"the server ended {self.name}: {status}")
         # A keep-alive carries the number of the next message without using it up.
         self._next_sequence = message.SequenceNumber + bool(message.NotificationData)
 
-    def _accept(self, item: _Item, data: ua.DataValue) -> None:
-        code, sample = status_of(data), to_sample(data)
+    def _accept(self, item: _Item, data: ua.DataValue, now: datetime) -> None:
+        code, sample = status_of(data), to_sample(data, now, self._structures.decode)
         if follows_overflow(code):
             self._feed.lost(1, "a queue on the server overflowed: raise queueSize")
         item.is_gone = code == StatusCodes.BadNodeIdUnknown
@@ -190,7 +216,10 @@ class Subscription:
             if self._heard_at - published_at < age_ms / 1000:
                 return
             # With its old source time, the sample would land in a window that has closed.
-            self._publish(item, replace(sample, source_time=None, server_time=confirmed_at))
+            self._publish(
+                item,
+                replace(sample, source_time=None, server_time=confirmed_at, received_time=None),
+            )
 
 
 def _request(handle: int, wanted: Wanted) -> ua.MonitoredItemCreateRequest:

@@ -1,15 +1,20 @@
 """From OPC UA data values to samples."""
 
 import base64
+import dataclasses
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Any, TypeAlias
 
 from asyncua import ua
 
 from headrace.connectors.adapter import Quality, Sample
 from headrace.messages.envelope import iso_time
 from headrace.messages.values import Json
+
+Decoder: TypeAlias = Callable[[ua.ExtensionObject], dict[str, Any] | None]
 
 MAX_BYTE_STRING = 64 * 1024
 
@@ -21,16 +26,16 @@ _EARLIEST = datetime(1601, 1, 1, tzinfo=UTC)
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 
 
-class _Unrepresentable(Exception):
+class Unrepresentable(Exception):
     """The value has no valid JSON form."""
 
 
-def to_sample(data: ua.DataValue) -> Sample:
+def to_sample(data: ua.DataValue, received: datetime, decode: Decoder) -> Sample:
     code = status_of(data)
     quality, quality_raw = _SEVERITIES[code >> 30], describe_status(code)
     try:
-        value = _to_json(data.Value)
-    except _Unrepresentable as error:
+        value = _to_json(data.Value and data.Value.Value, decode)
+    except Unrepresentable as error:
         value, quality, quality_raw = None, "BAD", str(error)
     return Sample(
         value,
@@ -38,6 +43,7 @@ def to_sample(data: ua.DataValue) -> Sample:
         quality_raw,
         real_time(data.SourceTimestamp),
         real_time(data.ServerTimestamp),
+        received_time=received,
     )
 
 
@@ -67,49 +73,56 @@ def valid_text(text: str) -> str:
     )
 
 
-def _to_json(value: object) -> Json:
+def _to_json(value: object, decode: Decoder) -> Json:
     match value:
-        case ua.Variant() | ua.DataValue():
-            return _to_json(value.Value)
         case float():
             if not math.isfinite(value):
-                raise _Unrepresentable(f"the value holds {value}, not a finite number")
+                raise Unrepresentable(f"the value holds {value}, not a finite number")
             return value
         case None | int():
             return value
         case str():
             return valid_text(value)
         case list():
-            return [_to_json(element) for element in value]
+            return [_to_json(element, decode) for element in value]
+        case dict():
+            return {name: _to_json(field, decode) for name, field in value.items()}
+        case ua.Variant() | ua.DataValue():
+            return _to_json(value.Value, decode)
         case datetime():
             return iso_time(value)
         case bytes() | bytearray():
             return _binary(bytes(value))
-        case ua.LocalizedText():
-            return valid_text(value.Text or "")
         case _:
-            return _as_text(value)
+            return _to_json(_unwrapped(value, decode), decode)
 
 
-def _as_text(value: object) -> str | None:
+def _unwrapped(value: Any, decode: Decoder) -> object:
+    """Text, or a structure's fields."""
     match value:
+        case ua.LocalizedText():
+            return value.Text or ""
         case ua.NodeId() | ua.QualifiedName():
-            return valid_text(value.to_string())
+            return value.to_string()
         case ua.StatusCode():
             return describe_status(value.value)
         case ua.XmlElement():
-            return valid_text(value.Value or "")
-        case ua.ExtensionObject(Body=None):
-            return None
+            return value.Value or ""
         case ua.ExtensionObject():
-            return f"{_as_text(value.TypeId)} {base64.b64encode(value.Body or b'').decode()}"
+            fields = decode(value)
+            if fields is not None or value.Body is None:
+                return fields
+            return f"{value.TypeId.to_string()} {base64.b64encode(value.Body).decode()}"
+        case _ if dataclasses.is_dataclass(value):
+            names = (each.name for each in dataclasses.fields(value) if each.name != "Encoding")
+            return {name: getattr(value, name) for name in names}
         case _:
-            return valid_text(str(value))
+            return str(value)
 
 
 def _binary(data: bytes) -> Json:
     if len(data) > MAX_BYTE_STRING:
-        raise _Unrepresentable(
+        raise Unrepresentable(
             f"a ByteString of {len(data):,} bytes is over the limit of {MAX_BYTE_STRING:,}"
         )
     encoded = base64.b64encode(data).decode()

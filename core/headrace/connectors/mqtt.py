@@ -1,0 +1,54 @@
+"""What every MQTT client of ours does to reach its broker. Importing this loads paho."""
+
+import asyncio
+from typing import Any
+from urllib.parse import urlsplit
+
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+
+from headrace.connectors.network import describe_os_error, host_and_port
+from headrace.connectors.tls import client_context
+from headrace.resources.brokers import MqttAccess
+from headrace.resources.credentials import Tls, given
+
+_VERSIONS = {"5": MQTTProtocolVersion.MQTTv5, "3.1.1": MQTTProtocolVersion.MQTTv311}
+
+
+class Broker:
+    def __init__(self, access: MqttAccess, protocol: str, client_id: str, **options: Any) -> None:
+        url = urlsplit(access.endpoint)
+        self._host = url.hostname or ""
+        self._port = url.port or (8883 if url.scheme == "mqtts" else 1883)
+        self.endpoint = host_and_port(self._host, self._port)
+        self.client = Client(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            protocol=_VERSIONS[protocol],
+            reconnect_on_failure=False,
+            **options,
+        )
+        if url.scheme == "mqtts":
+            self.client.tls_set_context(client_context(access.tls or Tls()))
+        if user := access.user:
+            self.client.username_pw_set(user.username, given(user.password, user.password_from))
+
+    async def connect(self, keep_alive_seconds: int, **options: Any) -> None:
+        """From here on, paho calls back on a thread of its own."""
+        try:
+            await asyncio.to_thread(
+                self.client.connect, self._host, self._port, keep_alive_seconds, **options
+            )
+        except OSError as error:
+            cause = describe_os_error(error)
+            raise ConnectionError(f"cannot connect to {self.endpoint}: {cause}") from error
+        self.client.loop_start()
+
+    @property
+    def is_running(self) -> bool:
+        """A packet that paho cannot read ends its thread, without a call back."""
+        return self.client._thread is not None
+
+    async def close(self) -> None:
+        self.client.disconnect()
+        await asyncio.to_thread(self.client.loop_stop)

@@ -1,0 +1,157 @@
+"""Our own certificates, and whether to believe a server's."""
+
+import ipaddress
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.x509 import verification
+
+from headrace.errors import SetupError
+from headrace.resources.credentials import given
+from headrace.resources.opcua_security import KeyPair, Trust
+
+_PEM = b"-----BEGIN"
+
+
+class Identity(NamedTuple):
+    certificate: x509.Certificate
+    key: RSAPrivateKey
+
+    @property
+    def uri(self) -> str | None:
+        names = _alternative_names(self.certificate)
+        return next(iter(names.get_values_for_type(x509.UniformResourceIdentifier)), None)
+
+
+def load_identity(pair: KeyPair, name: str) -> Identity:
+    cert = _content(given(pair.cert, pair.cert_from), pair.cert_path, name)
+    certificate, *_ = read_certificates(cert, name)
+    data = _content(given(None, pair.key_from), pair.key_path, name)
+    load = (
+        serialization.load_pem_private_key if _PEM in data else serialization.load_der_private_key
+    )
+    try:
+        key = load(data, None)
+    except (ValueError, TypeError):
+        raise SetupError(f"the key of {name} must be PEM or DER, with no passphrase") from None
+    if not isinstance(key, RSAPrivateKey) or key.public_key() != certificate.public_key():
+        raise SetupError(f"{name} and its key must be a matching RSA pair")
+    return Identity(certificate, key)
+
+
+def read_certificates(data: bytes, name: str) -> list[x509.Certificate]:
+    try:
+        if _PEM in data:
+            return x509.load_pem_x509_certificates(data)
+        return [x509.load_der_x509_certificate(data)]
+    except ValueError:
+        raise SetupError(f"{name} holds no certificate in PEM or DER form") from None
+
+
+def require_trusted(certificate: x509.Certificate, host: str, trust: Trust) -> None:
+    """The folder is read anew each time, so trusting a server needs no restart."""
+    folder = Path(trust.pki_dir) if trust.pki_dir else None
+    trusted = list(_certificates_in(folder, "trusted"))
+    pinned = given(trust.server_certificate, trust.server_certificate_from)
+    pins = read_certificates(pinned.encode(), "trust.serverCertificate") if pinned else []
+    if certificate in pins + trusted:
+        return
+    if authorities := given(trust.ca, trust.ca_from):
+        trusted += read_certificates(authorities.encode(), "trust.ca")
+    if fault := _chain_fault(certificate, trusted, folder) or _name_fault(certificate, host):
+        digest = certificate.fingerprint(hashes.SHA256()).hex()
+        raise SetupError(
+            f"the server's certificate is not trusted ({fault}). "
+            f"{_set_aside(certificate, digest, folder)}. Its SHA-256 is {digest}"
+        )
+
+
+def _chain_fault(
+    certificate: x509.Certificate, trusted: list[x509.Certificate], folder: Path | None
+) -> str | None:
+    if not trusted:
+        return "it is unknown"
+    # The web's rules for extensions do not fit OPC UA's certificates.
+    anything = verification.ExtensionPolicy.permit_all()
+    authority = anything.require_present(
+        x509.BasicConstraints, verification.Criticality.AGNOSTIC, None
+    )
+    rules = verification.PolicyBuilder().store(verification.Store(trusted))
+    rules = rules.extension_policies(ca_policy=authority, ee_policy=anything)
+    issuers = list(_certificates_in(folder, "issuers"))
+    try:
+        chain = rules.build_client_verifier().verify(certificate, issuers).chain
+    except verification.VerificationError:
+        if certificate.not_valid_before_utc <= datetime.now(UTC) <= certificate.not_valid_after_utc:
+            return "it is unknown, and no trusted authority vouches for it"
+        return "it has expired, or is not valid yet"
+    is_revoked = any(
+        revoked.issuer == each.issuer
+        and revoked.get_revoked_certificate_by_serial_number(each.serial_number) is not None
+        for revoked in _revocation_lists(folder)
+        for each in chain
+    )
+    return "it has been revoked" if is_revoked else None
+
+
+def _name_fault(certificate: x509.Certificate, host: str) -> str | None:
+    """Without this, any machine with a certificate from the authority could pose as any other."""
+    names = _alternative_names(certificate)
+    with suppress(ValueError):
+        if ipaddress.ip_address(host) in names.get_values_for_type(x509.IPAddress):
+            return None
+    if host.lower() in map(str.lower, names.get_values_for_type(x509.DNSName)):
+        return None
+    return f"it does not name {host}"
+
+
+def _set_aside(certificate: x509.Certificate, digest: str, folder: Path | None) -> str:
+    """Gives the remedy."""
+    if folder:
+        path = folder / "rejected" / f"{digest[:16]}.der"
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (folder / "trusted").mkdir(exist_ok=True)
+            if not path.exists():
+                path.write_bytes(certificate.public_bytes(serialization.Encoding.DER))
+            return f"To trust it, move {path} to trusted/"
+    return "To trust it, give it as trust.serverCertificate"
+
+
+def _alternative_names(certificate: x509.Certificate) -> x509.SubjectAlternativeName:
+    try:
+        return certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except x509.ExtensionNotFound:
+        return x509.SubjectAlternativeName([])
+
+
+def _certificates_in(folder: Path | None, part: str) -> Iterator[x509.Certificate]:
+    for path in _files(folder, part, (".der", ".pem", ".crt", ".cer")):
+        yield from read_certificates(path.read_bytes(), str(path))
+
+
+def _revocation_lists(folder: Path | None) -> Iterator[x509.CertificateRevocationList]:
+    for path in _files(folder, "trusted", (".crl",)) + _files(folder, "issuers", (".crl",)):
+        data = path.read_bytes()
+        try:
+            yield x509.load_pem_x509_crl(data) if _PEM in data else x509.load_der_x509_crl(data)
+        except ValueError:
+            raise SetupError(f"{path} holds no revocation list in PEM or DER form") from None
+
+
+def _files(folder: Path | None, part: str, endings: tuple[str, ...]) -> list[Path]:
+    found = (folder / part).rglob("*") if folder else ()
+    return [path for path in found if path.suffix.lower() in endings]
+
+
+def _content(text: str | None, path: str | None, name: str) -> bytes:
+    try:
+        return Path(path).read_bytes() if path else (text or "").encode()
+    except OSError as error:
+        raise SetupError(f"{name}: cannot read {path}: {error.strerror}") from None

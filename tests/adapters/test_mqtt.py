@@ -1,0 +1,222 @@
+"""The MQTT adapter against Mosquitto."""
+
+import asyncio
+import json
+import secrets
+import signal
+
+import pytest
+from paho.mqtt import publish
+
+from headrace.messages.refusal import Refused
+from headrace.resources.mqtt import MqttSource
+from headrace_services.adapters.mqtt import MqttAdapter, subscriber
+from headrace_services.adapters.mqtt.payloads import as_message
+from support.brokers import PASSWORD, USERNAME, Mosquitto
+from support.feed import RecordingFeed, running
+from support.inprocess_source import serving_source
+from support.manifests import resource, update
+from support.waiting import until
+
+both_protocols = pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+
+
+@pytest.fixture(scope="module")
+def mosquitto():
+    with Mosquitto() as server:
+        yield server
+
+
+class Device:
+    """Publishes below a topic of its own."""
+
+    def __init__(self, broker):
+        self.broker, self.root = broker, secrets.token_hex(4)
+        self.block = {"endpoint": f"mqtt://127.0.0.1:{broker.port}", "topics": [f"{self.root}/#"]}
+
+    async def send(self, *payloads, to="t", qos=1, retain=False):
+        messages = [(f"{self.root}/{to}", each, qos, retain) for each in payloads]
+        await asyncio.to_thread(publish.multiple, messages, "127.0.0.1", self.broker.port)
+
+    def source(self, **keys):
+        """Each run is the same Source, and so has the same session."""
+        feed = RecordingFeed()
+        feed.installation = self.root
+        return running(MqttAdapter(MqttSource.model_validate(self.block | keys)), feed)
+
+
+@pytest.fixture
+def device(mosquitto):
+    return Device(mosquitto)
+
+
+def values(feed):
+    return [value for _, _, value in feed.plain]
+
+
+@pytest.mark.parametrize(
+    ("format_name", "payload", "expected"),
+    [
+        ("auto", b"21.5\r\n", 21.5),
+        ("auto", b"18446744073709551615", 2**64 - 1),
+        ("auto", b"true", True),
+        ("auto", b"ON", "ON"),
+        ("auto", b"NaN", "NaN"),
+        ("auto", b"007", "007"),
+        ("auto", b'say "hi"', 'say "hi"'),
+        ("auto", "läuft 温度".encode(), "läuft 温度"),
+        ("auto", b"", None),
+        ("auto", b'\xef\xbb\xbf{"t": 1}', {"t": 1}),
+        ("auto", b'{"body": 1}', {"body": 1}),
+        ("json", b'{"body": 1}', {"body": {"body": 1}}),
+        ("json", b"[1]", [1]),
+        ("text", b"21.5 ", "21.5 "),
+        ("text", b"{oops", "{oops"),
+    ],
+)
+def test_a_payload_becomes_a_message(format_name, payload, expected):
+    assert json.loads(as_message(payload, format_name)) == expected
+
+
+@pytest.mark.parametrize(
+    ("format_name", "payload"), [("auto", b"\xff\x00"), ("auto", b'"\xff"'), ("json", b"ON")]
+)
+def test_a_payload_that_is_no_message_is_refused(format_name, payload):
+    with pytest.raises(Refused):
+        as_message(payload, format_name)
+
+
+@both_protocols
+async def test_what_is_not_yet_safe_is_not_acknowledged_and_comes_again(
+    device, protocol, monkeypatch
+):
+    monkeypatch.setattr("headrace_services.adapters.mqtt.adapter._PARTING_SECONDS", 0.01)
+    async with device.source(protocol=protocol) as first:
+        await first.until(lambda: first.is_up)
+        await device.send(1)
+        await first.until(lambda: values(first) == [1])
+        first.storing.clear()
+        await device.send(2)
+        await first.until(lambda: values(first) == [1, 2])
+    await device.send(3)
+    async with device.source(protocol=protocol) as second:
+        await second.until(lambda: 3 in values(second))
+    assert values(second) == [2, 3]
+
+
+@both_protocols
+async def test_without_a_persistent_session_the_broker_keeps_nothing(device, protocol):
+    for value in (1, 2):
+        async with device.source(protocol=protocol, persistentSession=False) as feed:
+            await feed.until(lambda: feed.is_up)
+            await device.send(value)
+            assert await feed.until(lambda: values(feed)) == [value]
+        await device.send(-1)
+
+
+async def test_a_retained_message_comes_once_or_not_at_all(device):
+    await device.send(1, retain=True)
+    for keys, expected in (({}, [1, 2]), ({}, [2]), ({"retained": False, "clientId": "x"}, [2])):
+        async with device.source(**keys) as feed:
+            await feed.until(lambda: feed.is_up)
+            await device.send(2)
+            await feed.until(lambda: 2 in values(feed))
+        assert values(feed) == expected
+
+
+async def test_a_filter_that_was_taken_out_brings_nothing_more(device):
+    async with device.source() as feed:
+        await feed.until(lambda: feed.is_up)
+    async with device.source(topics=[f"$share/group/{device.root}/kept"], retained=False) as feed:
+        await feed.until(lambda: feed.is_up)
+        await device.send(1, to="dropped")
+        await device.send(2, to="kept")
+        await feed.until(lambda: feed.plain)
+    assert set(values(feed)) == {2}
+
+
+async def test_what_overflows_is_left_with_the_broker_or_counted(device, monkeypatch):
+    monkeypatch.setattr(subscriber, "MAX_WAITING_BYTES", 2000)
+    async with device.source() as feed:
+        await feed.until(lambda: feed.is_up)
+        feed.accepting.clear()
+        await device.send(*range(20), qos=0)
+        await feed.until(lambda: feed.losses)
+        feed.accepting.set()
+        await feed.until(lambda: len(feed.plain) + len(feed.losses) == 20)
+    monkeypatch.setattr("headrace_services.adapters.mqtt.adapter._PARTING_SECONDS", 0.01)
+    async with device.source() as feed:
+        await feed.until(lambda: feed.is_up)
+        feed.accepting.clear()
+        await device.send(*range(20))
+        assert "keeps the rest" in str(await feed.error())
+    monkeypatch.undo()
+    async with device.source() as after:
+        await after.until(lambda: 19 in values(after))
+    assert (values(after), feed.losses) == (list(range(20)), [])
+
+
+async def test_tls_checks_both_sides_and_a_wrong_password_is_named(device, monkeypatch):
+    cert, key = device.broker.authority.issue("adapter")
+    tls = {"cert": cert, "keyFrom": {"secretKeyRef": {"name": "tls", "key": "key"}}}
+    keys = {"endpoint": f"mqtts://127.0.0.1:{device.broker.tls_port}", "tls": tls}
+    monkeypatch.setenv(
+        MqttSource.model_validate(device.block | keys).tls.key_from.reference.variable, key
+    )
+    async with device.source(**keys) as feed:
+        assert "certificate verify failed" in str(await feed.error())
+    tls["ca"] = device.broker.authority.pem
+    async with device.source(**keys, user={"username": USERNAME, "password": "no"}) as feed:
+        assert str(await feed.error()).endswith("refused the connection: Not authorized")
+    async with device.source(**keys, user={"username": USERNAME, "password": PASSWORD}) as feed:
+        await feed.until(lambda: feed.is_up)
+        await device.send("ON")
+        assert await feed.until(lambda: values(feed)) == ["ON"]
+
+
+async def test_a_bad_payload_is_a_dead_letter_and_costs_no_other(device, embedded_site):
+    site, root = embedded_site, f"site1/{device.root}"
+    mqtt = device.block | {"topicPrefix": "site1/"}
+    await site.apply(resource("Source", "broker", mqtt=mqtt, tenant="acme"))
+    async with serving_source(site, "broker") as source:
+        await site.becomes("Source/broker", "Running")
+        await device.send(b'{"cut": ', b"\xff", to="bad")
+        await device.send(json.dumps(update(1)), '{"t": 2}', "3", to="温度")
+        status = await source.until(lambda now: now.signals == {"good": 1, "bad": 1, "stale": 0})
+        await source.until(lambda now: now.counts["out"] == 3)
+    assert await source.messages(f"{root}/温度") == [update(1), {"t": 2}, 3]
+    assert status.activity.failing == {f"{root}/bad": "the payload is neither JSON nor UTF-8 text"}
+    letters = [
+        (each["payload"], each["tenant"], each["reason"]) for each in await site.dead_letters()
+    ]
+    assert letters == [(b'{"cut": ', "acme", "InvalidJson"), (b"\xff", "acme", "InvalidJson")]
+
+
+async def test_a_broker_that_freezes_or_restarts_without_state_is_subscribed_to_again(
+    device, embedded_site
+):
+    site, broker = embedded_site, device.broker
+    await site.apply(resource("Source", "broker", mqtt=device.block | {"keepAlive": "5s"}))
+
+    async def arrives(value):
+        async def seen():
+            return value in await source.messages(f"{device.root}/t")
+
+        await site.becomes("Source/broker", "Running")
+        await device.send(value)
+        await until(seen, f"the value {value}")
+
+    async with serving_source(site, "broker") as source:
+        await arrives(1)
+        broker.kill()
+        await site.becomes("Source/broker", "Disconnected")
+        broker.start()
+        await arrives(2)
+        await site.apply(resource("Source", "broker", mqtt=device.block | {"keepAlive": "1s"}))
+        await arrives(3)
+        broker.process.send_signal(signal.SIGSTOP)
+        try:
+            await site.becomes("Source/broker", "Disconnected")
+        finally:
+            broker.process.send_signal(signal.SIGCONT)
+        await arrives(4)

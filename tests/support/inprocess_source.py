@@ -1,0 +1,49 @@
+"""A Source's whole runtime, in the test's own process."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager
+
+from headrace.bus import streams
+from headrace.runtime import source
+from headrace.runtime.worker import start_worker
+from support.site import read_all
+from support.waiting import until
+
+
+class RunningSource:
+    def __init__(self, site, name, task):
+        self._site, self._subject, self._task = site, f"Source/{name}", task
+
+    async def messages(self, topic):
+        records = await read_all(self._site.bus, streams.BUS)
+        return [json.loads(each.value) for each in records if each.key == topic.encode()]
+
+    async def bodies(self, topic):
+        return [each["body"] for each in await self.messages(topic)]
+
+    async def until(self, probe):
+        """Gives the Source's status once `probe` holds for its activity."""
+
+        async def status():
+            assert not self._task.done(), self._task.result()
+            found = (await self._site.statuses())[self._subject]
+            return found if probe(found.activity) else None
+
+        return await until(status, f"the status of {self._subject}")
+
+
+@asynccontextmanager
+async def serving_source(site, name):
+    stopping = asyncio.Event()
+
+    async def serve():
+        async with start_worker(site.installation, name, stopping) as worker:
+            return await source.serve(worker)
+
+    task = asyncio.create_task(serve())
+    try:
+        yield RunningSource(site, name, task)
+    finally:
+        stopping.set()
+        await task
