@@ -1,7 +1,6 @@
 """The runtime of the processor and the aggregator: one shard, from its claim to its end."""
 
 import asyncio
-import gc
 import time
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, closing
@@ -14,13 +13,13 @@ from headrace.bus.records import message_record, ticks
 from headrace.engine.engine import Engine, Share
 from headrace.engine.results import BUS, Results
 from headrace.messages.envelope import now_ms
-from headrace.messages.limits import MIB
 from headrace.planning.plan import Plan
 from headrace.reports.report import Reason, Report
 from headrace.resources.kinds import ROUTE, subject
 from headrace.runtime import pulse
 from headrace.runtime.checkpoint import Checkpoint, claimed
 from headrace.runtime.intake import Intake
+from headrace.runtime.memory import tune_for_batches
 from headrace.runtime.merge import Merge
 from headrace.runtime.ownership import Ownership
 from headrace.runtime.steering import Steering
@@ -60,18 +59,10 @@ async def serve_routes(worker: Worker, service: str, assign: Assign) -> bool:
             engine = Engine(plan, assignment.share, scripts, checkpoint.saved)
             await _RouteShard(worker, assignment, checkpoint, engine, report, stopping).run()
 
-    _tune_memory()
+    tune_for_batches()
     with closing(ChildRunner()) as scripts:
         run = partial(run_shard, scripts)
         return await Ownership(worker, service, service, run, Reason.WORKER_FAILED).serve()
-
-
-def _tune_memory() -> None:
-    # A batch is thousands of small values with no cycles, which the collector would keep visiting.
-    gc.set_threshold(100_000)
-    # Once it has freed a block this large, glibc reuses its heap for each fetch's buffers. Until
-    # then it gives them back to the kernel every time, and a tenth of the CPU goes to page faults.
-    bytes(24 * MIB)
 
 
 class _RouteShard:
