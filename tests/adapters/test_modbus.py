@@ -10,6 +10,8 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 from headrace.resources.modbus import Modbus
 from headrace_services.adapters.modbus import ModbusAdapter, link
 from support.feed import running
+from support.inprocess_source import serving_source
+from support.manifests import resource
 from support.waiting import free_port
 
 HOLDING = 3
@@ -176,6 +178,18 @@ async def test_a_value_that_cannot_be_decoded_is_bad_until_it_can():
         await feed.until_latest(A=1.5)
     assert feed.failures == {}
     assert set(server.requests) == {(1, 0, 3)}
+
+
+async def test_one_register_read_in_two_ways_gives_two_topics(embedded_site):
+    async with serving(unit(1, {0: [50]})) as server:
+        signals = group(holding("Raw", 0), holding("Half", 0, scale=0.5))
+        modbus = {"host": "127.0.0.1", "port": server.port, "pollGroups": [signals]}
+        await embedded_site.apply(resource("Source", "m", modbus=modbus))
+        async with serving_source(embedded_site, "m") as source:
+            await source.until(lambda now: now.signals.get("good") == 2)
+    for name, value in (("Raw", 50), ("Half", 25)):
+        [body] = await source.bodies(f"ecv1/m/modbus-adapter/m/data/{name}")
+        assert (body["signal"]["name"], body["samples"][0]["value"]) == (name, value)
 
 
 async def test_a_dead_unit_leaves_the_link_and_other_units_alone():

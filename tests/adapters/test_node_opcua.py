@@ -1,14 +1,18 @@
 """The OPC UA adapter against node-opcua: security, structures, and sessions that break."""
 
 import asyncio
+import json
 import signal
 from pathlib import Path
 
 import pytest
 from asyncua import ua
+from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
 from headrace.errors import SetupError
 from headrace.resources.opcua import OpcUa
+from headrace_cli.app import app
 from headrace_services.adapters.opcua import OpcUaAdapter, monitoring
 from headrace_services.adapters.opcua.structures import Structures
 from support.certificates import application
@@ -134,6 +138,39 @@ async def test_structures_units_and_states_are_discovered(server):
     encoding = ua.NodeId(104, 2)
     assert encoding not in ua.extension_objects_by_typeid
     assert Structures().decode(ua.ExtensionObject(encoding, b"")) is None
+
+
+def test_browse_shows_the_tree_and_writes_a_source_that_reads_it(server, tmp_path):
+    def browse(*more):
+        pair = ["--cert", server.client.paths["certPath"], "--key", server.client.paths["keyPath"]]
+        secure = ["--security-policy", "Basic256Sha256", *pair, "--pki-dir", str(tmp_path)]
+        command = ["browse", server.endpoint, "--user", "line", *secure, *more]
+        return CliRunner().invoke(app, command, env={"HEADRACE_OPCUA_PASSWORD": PASSWORD})
+
+    async def read(opcua):
+        async with running(OpcUaAdapter(OpcUa.model_validate(opcua))) as feed:
+            await feed.until_latest(**{"Oil": 41.5, "Température 温度": 2**64 - 1})
+
+    assert "not trusted" in str(browse().exception)
+    (tmp_path / "trusted" / "plc.pem").write_text(server.own.pem)
+    result = browse("--match", "Press/(Oil|Temp)")
+    assert result.stderr.splitlines()[:5] == [
+        "Objects  i=85",
+        "└─ Press  nsu=urn:plant;s=Press",
+        "   ├─ Oil  nsu=urn:plant;s=Oil  Double  41.5 °C",
+        f"   └─ Température 温度  nsu=urn:plant;s=Température 温度  UInt64  {2**64 - 1}",
+        "2 variables",
+    ]
+    assert PASSWORD not in result.output
+    opcua = YAML(typ="safe").load(result.stdout)["spec"]["opcua"]
+    assert opcua.pop("user")["passwordFrom"] == {
+        "secretKeyRef": {"name": "opcua", "key": "password"}
+    }
+    asyncio.run(read(opcua))
+    tree = json.loads(browse("--root", "nsu=urn:plant;s=Choice", "--json").stdout)
+    assert (tree["type"], tree["value"]) == ("Choice", {"Text": "two"})
+    assert "has no node" in str(browse("--root", "ns=1;s=Absent").exception)
+    assert browse("--match", "(").exit_code == 2
 
 
 async def test_a_percent_deadband_without_a_range_fails_only_its_own_variable(server):

@@ -106,23 +106,26 @@ async def test_every_reading_arrives_once_and_in_its_window(open_site, tmp_path)
             await spooled("press", 15)
             meter.kill()
             await site.ended(meter)
-            await send(10)
+            await send(12)
             await site.stop(press)
             stopped_ms = now_ms()
             press, meter = (site.start("serve", "source", name) for name in ("press", "meter"))
-            await spooled("meter", 20)
+            await spooled("meter", 22)
             await spooled("press", 15, after=await spooled("press", 1))
 
             async def all_say_so():
-                return [each.reason for each in await site.store.all()] == ["BusUnavailable"] * 5
+                reports = await site.store.all()
+                return (
+                    len({each.worker for each in reports if each.reason == "BusUnavailable"}) == 4
+                )
 
             await until(all_say_so)
             back_ms = now_ms()
             await asyncio.to_thread(broker.start)
             for name in ("press", "meter"):
                 await site.becomes(f"Source/{name}", "Running")
-            await send(2)
-            await site.counts_up_to("Source/meter", "out", 22)
+            await send(4)
+            await site.counts_up_to("Source/meter", "out", 26)
             assert await site.stop(press) == 0
             await site.reaches("processor", await site.flush())
 

@@ -67,11 +67,12 @@ async function main() {
 
   // Each of these counts up by one, so that a gap or a repeat shows.
   const count = (variables, every) => {
+    const began = Date.now();
     let value = 0;
     const step = () => {
       value += 1;
       variables.forEach((each) => each.setValueFromSource({ dataType: DataType.Double, value }));
-      setTimeout(step, every);
+      setTimeout(step, Math.max(0, began + value * every - Date.now()));
     };
     step();
   };

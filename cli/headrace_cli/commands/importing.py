@@ -1,11 +1,8 @@
-import io
-import re
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from ruamel.yaml import YAML
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from headrace.compat.importing import imported
 from headrace.compat.translate import is_edgecommons
@@ -13,26 +10,75 @@ from headrace.manifests.document import Document, parse
 from headrace.manifests.files import ManifestFiles
 from headrace.manifests.portability import changed_by_kubectl
 from headrace.resources.problems import Problem, field_text
+from headrace_cli.manifest_writing import as_yaml, name_from, print_source
 from headrace_cli.options import DEFAULT_IDENTITY, Component, Device, identity_of
 from headrace_cli.output import Failure, counted, print_problems
+from headrace_cli.sheets.choices import ByteOrder, Choices, DecimalMark, Numbering, TableName
+from headrace_cli.sheets.registers import read_sheet
 
-# kubectl reads YAML 1.1, where these are not text unless they are quoted.
-_AMBIGUOUS = re.compile(r"y|n|yes|no|on|off|[-+]?[0-9][0-9_:.]*", re.IGNORECASE)
+_SHEETS = (".csv", ".tsv", ".txt")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def import_document(
     file: Annotated[
-        str, typer.Argument(metavar="FILE", help="An edgecommons processor document, or -.")
+        str,
+        typer.Argument(
+            metavar="FILE", help="A register sheet, an edgecommons processor document, or -."
+        ),
     ],
     device: Device = DEFAULT_IDENTITY.device,
     component: Component = DEFAULT_IDENTITY.component_full_name,
+    name: Annotated[str | None, typer.Option(help="For a sheet, the Source's name.")] = None,
+    host: Annotated[str | None, typer.Option(help="The Modbus device or its gateway.")] = None,
+    port: Annotated[int | None, typer.Option(help="Its TCP port.")] = None,
+    serial_port: Annotated[str | None, typer.Option(help="Its serial port, for RTU.")] = None,
+    unit_id: Annotated[int | None, typer.Option(help="The unit, where the sheet has none.")] = None,
+    table: Annotated[TableName | None, typer.Option(help="For rows that name none.")] = None,
+    addresses: Annotated[Numbering | None, typer.Option(help="How the sheet counts.")] = None,
+    order: Annotated[
+        ByteOrder | None, typer.Option(case_sensitive=False, help="For rows that name none.")
+    ] = None,
+    decimal: Annotated[DecimalMark | None, typer.Option(help="The decimal mark.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=HEADING", help="What a column holds.")
+    ] = None,
+    encoding: Annotated[str, typer.Option(help="The sheet's, such as cp1252.")] = "utf-8-sig",
 ) -> None:
-    """Print the manifests for an edgecommons processor document.
+    """Print the manifests for a Modbus register sheet or an edgecommons processor document.
 
-    Whatever is not carried over is named on standard error.
+    Whatever is assumed or not carried over is named on standard error.
     """
+    suffix = Path(file).suffix.lower()
+    if suffix in _WORKBOOKS:
+        raise Failure(f"{file} is a workbook: save its register sheet as CSV UTF-8")
+    if suffix in _SHEETS or host or serial_port:
+        choices = Choices(table, addresses, order, decimal, column or [], encoding)
+        link = {"host": host, "port": port, "serialPort": serial_port, "unitId": unit_id}
+        _import_sheet(file, name, {key: v for key, v in link.items() if v is not None}, choices)
+    else:
+        _import_edgecommons(file, device, component)
+
+
+def _import_sheet(file: str, name: str | None, link: dict[str, Any], choices: Choices) -> None:
+    shown, content = _content_of(file)
+    sheet = read_sheet(content, choices)
+    for remark in sheet.problems or sheet.notes:
+        print(f"{shown}:{remark}", file=sys.stderr)
+    if sheet.problems:
+        raise Failure(f"{counted(len(sheet.problems), 'problem')}; nothing was written")
+    if "serialPort" in link:
+        link = {"transport": "rtu"} | link
+    elif "host" not in link:
+        print("The host is set to localhost. Fix: edit it, or give --host", file=sys.stderr)
+        link = {"host": "localhost"} | link
+    modbus = link | {"pollGroups": sheet.poll_groups}
+    print_source(name or name_from(Path(file).stem, "modbus"), {"modbus": modbus})
+
+
+def _import_edgecommons(file: str, device: str, component: str) -> None:
     result = imported(_read(file), identity_of(device, component))
-    text = _as_yaml(result.manifests)
+    text = as_yaml(result.manifests)
     sys.stdout.buffer.write(text)
     print_problems(result.notes)
     for written in parse("", text):
@@ -46,13 +92,18 @@ def import_document(
         raise Failure(f"{problems}; only the valid routes and streams were written")
 
 
-def _read(file: str) -> Document:
+def _content_of(file: str) -> tuple[str, bytes]:
     contents = ManifestFiles([file]).read()
     if len(contents) != 1:
         raise Failure(f"{file} holds {counted(len(contents), 'document')}: name one file")
     ((name, content),) = contents.items()
     if isinstance(content, str):
         raise Failure(f"{name} cannot be read: {content}")
+    return name, content
+
+
+def _read(file: str) -> Document:
+    name, content = _content_of(file)
     documents = list(parse(name, content))
     for each in documents:
         if isinstance(each, Problem):
@@ -61,25 +112,3 @@ def _read(file: str) -> Document:
         case [Document() as document] if is_edgecommons(document.value):
             return document
     raise Failure(f"{name} is no edgecommons processor document: one object with `component`")
-
-
-def _as_yaml(manifests: list[dict[str, Any]]) -> bytes:
-    yaml, text = YAML(), io.BytesIO()
-    yaml.width = sys.maxsize
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    if manifests:
-        yaml.dump_all([_styled(each) for each in manifests], text)
-    return text.getvalue()
-
-
-def _styled(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_styled(key): _styled(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_styled(each) for each in value]
-    if not isinstance(value, str):
-        return value
-    is_plain_text = value.replace("\n", "").replace("\t", "").isprintable()
-    if "\n" in value and is_plain_text and not value[0].isspace():
-        return LiteralScalarString(value)
-    return DoubleQuotedScalarString(value) if _AMBIGUOUS.fullmatch(value) else value

@@ -28,7 +28,7 @@ class Signal:
     label: str | None = None
     """What status calls it. Defaults to its name."""
     lasting_id: str | None = None
-    """Where `id` can change from one connection to the next, this keeps the topic the same."""
+    """Ties the signal to its topic, where `id` can change between connections or is shared."""
 
     @property
     def identity(self) -> str:

@@ -65,9 +65,9 @@ class SignalUpdates:
         return self._topics[signal.identity]
 
     def message(self, signal: Signal, samples: Sequence[Sample], recv_ms: int) -> Message:
-        known = self._known.get(signal.id)
+        known = self._known.get(signal.identity)
         if known is None or known.signal is not signal:
-            known = self._known[signal.id] = self._learn(signal)
+            known = self._known[signal.identity] = self._learn(signal)
         if recv_ms != self._header_ms:
             header = envelope.header(envelope.SIGNAL_UPDATE, recv_ms, "%b")
             self._header_ms, self._header = recv_ms, b'{"header":%b,%%b%%b}}' % _encode(header)

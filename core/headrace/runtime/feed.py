@@ -33,9 +33,10 @@ class Ledger:
     def __init__(self, installation: str, name: str, lost: int, is_alarmed: bool) -> None:
         self.name, self.subject = name, subject(SOURCE, name)
         self.installation = installation
-        self.activity = Activity(inherited={Count.LOST.value: lost} if lost else {})
+        self.activity = Activity()
         self.received = self.refused = 0
         self.lost, self.is_alarmed = lost, is_alarmed
+        self.activity.restore(self.counts(0))
         self._recv_ms = 0
         self._logged: dict[str, float] = {}
 

@@ -34,13 +34,13 @@ class SignalHealth:
         if self._is_outdated:
             self._signals, self._is_outdated = {}, False
         for signal in signals:
-            if signal.id not in self._signals and len(self._signals) < _MAX_SIGNALS:
-                self._signals[signal.id] = _Watched(signal.label or signal.name, now)
+            if signal.identity not in self._signals and len(self._signals) < _MAX_SIGNALS:
+                self._signals[signal.identity] = _Watched(signal.label or signal.name, now)
 
     def heard(self, signal: Signal, fault: str | None, now: float) -> None:
-        if self._is_outdated or signal.id not in self._signals:
+        if self._is_outdated or signal.identity not in self._signals:
             self.expect([signal], now)
-        if watched := self._signals.get(signal.id):
+        if watched := self._signals.get(signal.identity):
             watched.heard_at, watched.has_spoken = now, True
             watched.fault = fault
 

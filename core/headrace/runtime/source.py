@@ -59,6 +59,7 @@ class _Runner:
             async with aclosing(publisher), background(publisher.run()):
                 await self._follow_plan()
                 await within(_STOP_SECONDS, publisher.settled())
+            self._ledger.activity.counts = self._ledger.counts(publisher.published)
         await self._remember()
         if publisher.spooled:
             log.warning("%d messages stay in the spool until the next start", publisher.spooled)

@@ -30,8 +30,10 @@ def identify(spec: ModbusSignal, unit: int, endpoint: str) -> Signal:
         address["bit"] = spec.bit
     if spec.count is not None:
         address["count"] = spec.count
+    place = f"{endpoint} unit={unit}"
+    # Two signals may read one register in two ways, and so share an id.
     return Signal(
-        signal_id, spec.name, spec.name, f"{endpoint} unit={unit}", address, spec.metadata
+        signal_id, spec.name, spec.name, place, address, spec.metadata, lasting_id=spec.name
     )
 
 

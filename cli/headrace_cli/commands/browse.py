@@ -1,0 +1,123 @@
+import asyncio
+import os
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import msgspec
+import typer
+
+from headrace.connectors.loading import SOURCES, load
+from headrace.resources.opcua import OpcUaAccess, parse_node
+from headrace_cli.manifest_writing import name_from, print_source, validated
+from headrace_cli.output import Failure, counted, print_json
+
+if TYPE_CHECKING:
+    from headrace_services.adapters.opcua.survey import Entry
+
+PASSWORD = "HEADRACE_OPCUA_PASSWORD"
+_SHOWN_CHARACTERS = 60
+
+File = Annotated[Path | None, typer.Option(metavar="FILE", help="Ours, for a security policy.")]
+
+
+def browse(
+    endpoint: Annotated[str, typer.Argument(help="Such as opc.tcp://plc:4840.")],
+    root: Annotated[str | None, typer.Option(metavar="NODE", help="Start at this node id.")] = None,
+    match: Annotated[
+        str, typer.Option(metavar="REGEX", help="Take the variables whose path holds a match.")
+    ] = "",
+    name: Annotated[str | None, typer.Option(help="The Source's name.")] = None,
+    user: Annotated[str | None, typer.Option(help=f"Sign in, with ${PASSWORD}.")] = None,
+    security_policy: Annotated[str | None, typer.Option(help="Such as Basic256Sha256.")] = None,
+    message_mode: Annotated[str | None, typer.Option(help="Sign or SignAndEncrypt.")] = None,
+    cert: File = None,
+    key: File = None,
+    pki_dir: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Holds trusted/ and rejected/.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print only the tree, as JSON.")] = False,
+) -> None:
+    """Show an OPC UA server's variables on standard error, and print a Source that reads them."""
+    pattern = _checked(root, match)
+    if security_policy not in (None, "None") and not (cert and key and pki_dir):
+        raise typer.BadParameter("a security policy needs --cert, --key and --pki-dir")
+    if user and PASSWORD not in os.environ:
+        raise typer.BadParameter(f"put the password in {PASSWORD}", param_hint="--user")
+    given: dict[str, Any] = {
+        "endpoint": endpoint,
+        "user": user and {"username": user, "password": os.environ[PASSWORD]},
+        "securityPolicy": security_policy,
+        "messageMode": message_mode,
+        "clientCertificate": cert and key and {"certPath": str(cert), "keyPath": str(key)},
+        "trust": pki_dir and {"pkiDir": str(pki_dir)},
+    }
+    block = {each: value for each, value in given.items() if value}
+    tree = _pruned(_survey(validated(OpcUaAccess, block), root), pattern, "")
+    if tree is None:
+        raise Failure(f"found no variable{f' whose path matches {match}' if match else ''}")
+    if as_json:
+        print_json(tree)
+        return
+    print(*_lines(tree, "", ""), sep="\n", file=sys.stderr)
+    nodes = [each.node for each in _variables(tree)]
+    print(counted(len(nodes), "variable"), file=sys.stderr)
+    name = name or name_from(tree.name if root else "", "opcua")
+    if user:
+        secret = {"secretKeyRef": {"name": name, "key": "password"}}
+        block["user"] = {"username": user, "passwordFrom": secret}
+        print(f"The Source needs a Secret {name!r} with the key 'password'.", file=sys.stderr)
+    print_source(name, {"opcua": block | {"subscriptions": [{"nodes": nodes}]}})
+
+
+def _checked(root: str | None, match: str) -> re.Pattern[str]:
+    try:
+        if root:
+            parse_node(root)
+        return re.compile(match)
+    except (ValueError, re.error) as error:
+        hint = "--match" if isinstance(error, re.error) else "--root"
+        raise typer.BadParameter(str(error), param_hint=hint) from None
+
+
+def _survey(access: OpcUaAccess, root: str | None) -> "Entry":
+    # It names what to install, where the import would only fail.
+    load(SOURCES, "opcua")
+    from headrace_services.adapters.opcua.survey import survey
+
+    return asyncio.run(survey(access, root))
+
+
+def _pruned(entry: "Entry", pattern: re.Pattern[str], above: str) -> "Entry | None":
+    """Without the branches that lead to no wanted variable."""
+    path = f"{above}/{entry.name}"
+    children = [kept for each in entry.children if (kept := _pruned(each, pattern, path))]
+    if entry.type and pattern.search(path):
+        return replace(entry, children=children)
+    if children or (entry.fault and not entry.type and not pattern.pattern):
+        return replace(entry, type=None, value=None, unit=None, children=children)
+    return None
+
+
+def _variables(entry: "Entry") -> Iterator["Entry"]:
+    if entry.type:
+        yield entry
+    for child in entry.children:
+        yield from _variables(child)
+
+
+def _lines(entry: "Entry", first: str, rest: str) -> Iterator[str]:
+    parts = [entry.name, entry.node]
+    if entry.type:
+        value = msgspec.json.encode(entry.value).decode()
+        shown = value if len(value) <= _SHOWN_CHARACTERS else f"{value[:_SHOWN_CHARACTERS]}…"
+        parts += [entry.type, f"{shown} {entry.unit or ''}".rstrip()]
+    line = "  ".join([*parts, entry.fault] if entry.fault else parts)
+    # A server's text must not steer the terminal.
+    yield first + "".join(each if each.isprintable() else "\ufffd" for each in line)
+    for index, child in enumerate(entry.children, 1):
+        branch, below = ("└─ ", "   ") if index == len(entry.children) else ("├─ ", "│  ")
+        yield from _lines(child, rest + branch, rest + below)

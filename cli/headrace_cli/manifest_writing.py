@@ -1,0 +1,65 @@
+"""For the commands that write manifests."""
+
+import io
+import re
+import sys
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from headrace.resources.base import API_VERSION, NAME_PATTERN, Mistake, Model
+from headrace.resources.kinds import SOURCE
+from headrace.resources.source import SourceSpec
+from headrace_cli.output import Failure
+
+M = TypeVar("M", bound=Model)
+
+# kubectl reads YAML 1.1, where these are not text unless they are quoted.
+_AMBIGUOUS = re.compile(r"y|n|yes|no|on|off|[-+]?[0-9][0-9_:.]*", re.IGNORECASE)
+
+
+def validated(model: type[M], settings: dict[str, Any]) -> M:
+    try:
+        return model.model_validate(settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if isinstance(mistake := first.get("ctx", {}).get("error"), Mistake):
+            raise Failure(f"{mistake}: {mistake.remedy}") from None
+        raise Failure(f"{first['loc'][-1]}: {first['msg'].lower()}") from None
+
+
+def name_from(text: str, fallback: str) -> str:
+    """A resource's name, from a file's or a host's."""
+    return re.sub("[^a-z0-9]+", "-", text.lower())[:63].strip("-") or fallback
+
+
+def print_source(name: str, spec: dict[str, Any]) -> None:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise Failure(f"{name!r} is no name: use lower-case letters, digits and inner hyphens")
+    validated(SourceSpec, spec)
+    manifest = {"apiVersion": API_VERSION, "kind": SOURCE, "metadata": {"name": name}, "spec": spec}
+    sys.stdout.buffer.write(as_yaml([manifest]))
+
+
+def as_yaml(manifests: list[dict[str, Any]]) -> bytes:
+    yaml, text = YAML(), io.BytesIO()
+    yaml.width = sys.maxsize
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    if manifests:
+        yaml.dump_all([_styled(each) for each in manifests], text)
+    return text.getvalue()
+
+
+def _styled(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_styled(key): _styled(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_styled(each) for each in value]
+    if not isinstance(value, str):
+        return value
+    is_plain_text = value.replace("\n", "").replace("\t", "").isprintable()
+    if "\n" in value and is_plain_text and not value[0].isspace():
+        return LiteralScalarString(value)
+    return DoubleQuotedScalarString(value) if _AMBIGUOUS.fullmatch(value) else value

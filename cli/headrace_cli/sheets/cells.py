@@ -1,0 +1,132 @@
+"""The words and numbers that sheets use for tables, types and factors."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from decimal import Decimal
+
+from headrace_cli.sheets.choices import ByteOrder, DecimalMark, TableName, Unclear
+from headrace_cli.sheets.layout import plain
+
+WIDTHS = {"16": 1, "32": 2, "64": 4}
+_TABLES = {
+    TableName.COIL: "coils?(status)?|0x+",
+    TableName.DISCRETE: "discretes?(inputs?)?|inputstatus|di|1x+",
+    TableName.HOLDING: "holding(reg(ister)?s?)?|hr|4x+",
+    TableName.INPUT: "input(reg(ister)?s?)?|ir|3x+",
+}
+_FUNCTIONS = dict(enumerate(TableName, 1))
+# Without a size, the sheet's length decides.
+_TYPES = {
+    "bool": "bool(ean)?|bit|coil",
+    "uint": "u(nsigned)?(int(eger)?)?|bitmap|bitfield|bitmask|enum",
+    "int": "s(igned)?(int(eger)?)?|i|int(eger)?",
+    "float": "f|float(ingpoint)?|(ieee754)(float)?|floatieee754",
+    "uint16": "word|u(nsigned)?short",
+    "int16": "(signed)?short",
+    "uint32": "dword|udint|u(nsigned)?long",
+    "int32": "dint|(signed)?long",
+    "uint64": "[lq]word|ulint",
+    "int64": "lint",
+    "float32": "real|single",
+    "float64": "double|lreal",
+}
+_STRING = re.compile("(?:string|str|ascii|char|text|utf8)([0-9]{0,3})")
+_NUMBER = re.compile(r"[-+]?([0-9]{1,20}\.?[0-9]{0,20}|\.[0-9]{1,20})(e[-+]?[0-9]{1,2})?")
+_EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+def table_named(cell: str) -> TableName | None:
+    word = plain(re.sub(r"\(.*\)", "", cell))
+    return next((name for name, words in _TABLES.items() if re.fullmatch(words, word)), None)
+
+
+def table_of(cell: str, *, is_function: bool) -> TableName:
+    if named := table_named(cell):
+        return named
+    if is_function or plain(cell).startswith("fc"):
+        codes = re.findall("(?:0x)?([0-9]{1,3})", cell.lower())
+        if read := next((int(each) for each in codes if int(each) in _FUNCTIONS), None):
+            return _FUNCTIONS[read]
+        raise Unclear(
+            f"{cell!r} has no function that reads", "write 1, 2, 3 or 4, or remove the row"
+        )
+    # 3 is the function that reads holding registers, and the first digit of input registers.
+    raise Unclear(f"{cell!r} is no table", "write coil, discrete, holding or input")
+
+
+def type_of(cell: str) -> tuple[str, int | None]:
+    """A type, perhaps without its size, and for a string any length in registers."""
+    word = plain(cell)
+    if text := _STRING.fullmatch(word):
+        return "string", -(-int(text[1]) // 2) if text[1] else None
+    size = re.search("(16|32|64)(bits?)?", word)
+    rest = re.sub(
+        "^int(eger)?(u|unsigned)$", "uint", word.replace(size[0], "", 1) if size else word
+    )
+    for name, words in _TYPES.items():
+        if re.fullmatch(words, rest):
+            return (name.rstrip("123468") + size[1] if size else name), None
+    raise Unclear(
+        f"{cell!r} is no type", "write one such as uint16, int32, float32, bool or string"
+    )
+
+
+def order_of(cell: str, *, is_of_words: bool) -> ByteOrder:
+    word = plain(cell).removesuffix("endian")
+    if word.upper() in ByteOrder.__members__:
+        return ByteOrder(word.upper())
+    if word in ("big", "be", "ab"):
+        return ByteOrder.ABCD
+    if is_of_words and word in ("little", "le"):
+        return ByteOrder.CDAB
+    raise Unclear(
+        f"{cell!r} does not tell both words' and bytes' order", "write ABCD, CDAB, BADC or DCBA"
+    )
+
+
+def whole_number(cell: str) -> int:
+    if not (found := re.fullmatch("([0-9]{1,5})([.,]0{1,2})?", cell)):
+        raise Unclear(f"{cell!r} is no whole number", "write one")
+    return int(found[1])
+
+
+def decimal_mark(cells: Iterable[str]) -> DecimalMark | None:
+    """The one that the sheet's other numbers use, if they show it."""
+    clear = [each for each in map(_tidy, cells) if not _EITHER.search(each)]
+    marks = {mark for mark in ".," if any(mark in each for each in clear)}
+    return {".": DecimalMark.POINT, ",": DecimalMark.COMMA}.get("".join(marks))
+
+
+def factor(cell: str, mark: DecimalMark | None) -> Decimal:
+    """Such as 0,1 or x10 or 1/10 or 10^-2."""
+    text = _tidy(cell).lstrip("x×*")
+    if power := re.fullmatch(r"10\^\(?([-+]?[0-9]{1,2})\)?", text):
+        return Decimal(10) ** int(power[1])
+    above, is_fraction, below = text.replace("÷", "/").partition("/")
+    if not is_fraction:
+        return _number(text, mark)
+    if not (divisor := _number(below, mark)):
+        raise Unclear(f"{cell!r} divides by zero", "correct it")
+    return _number(above or "1", mark) / divisor
+
+
+def _number(text: str, mark: DecimalMark | None) -> Decimal:
+    if _EITHER.fullmatch(text):
+        if mark is None:
+            raise Unclear(
+                f"{text} may have a decimal mark or group thousands",
+                "give --decimal point or comma",
+            )
+        text = text.replace("," if mark == DecimalMark.POINT else ".", "")
+    elif "." in text and "," in text:
+        text = text.replace(min(".,", key=text.index), "")
+    if not _NUMBER.fullmatch(written := text.replace(",", ".")):
+        raise Unclear(f"{text!r} is no number", "write one such as 0.1")
+    return Decimal(written)
+
+
+def _tidy(cell: str) -> str:
+    # Superscripts first, or 10² would become 102.
+    text = re.sub("(?<=[0-9])(?=[⁻⁰¹²³⁴-⁹])", "^", cell, count=1)
+    return re.sub("[ '’]", "", unicodedata.normalize("NFKC", text).lower()).replace("−", "-")

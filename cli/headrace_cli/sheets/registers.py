@@ -1,0 +1,289 @@
+"""From a sheet's rows to poll groups."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from headrace.resources.modbus import BIT_TABLES, ModbusSignal
+from headrace_cli.manifest_writing import validated
+from headrace_cli.output import Failure
+from headrace_cli.sheets import cells
+from headrace_cli.sheets.addresses import Place, is_address, numbering_of, place_of
+from headrace_cli.sheets.choices import ByteOrder, Choices, Numbering, TableName, Unclear
+from headrace_cli.sheets.layout import Column, Layout, Row, find_layout, plain
+
+_UNUSED = re.compile("(reserved?|reserviert|spare|unused|notused|保留|резерв)[0-9]*")
+_WRITE_ONLY = ("w", "wo", "write", "writeonly")
+_ORDERS = {
+    ByteOrder.ABCD: {},
+    ByteOrder.BADC: {"byteOrder": "little"},
+    ByteOrder.CDAB: {"wordOrder": "little"},
+    ByteOrder.DCBA: {"wordOrder": "little", "byteOrder": "little"},
+}
+
+
+@dataclass
+class Sheet:
+    poll_groups: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Each, like a note, starts with its line."""
+
+    @contextmanager
+    def reading(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except (Unclear, Failure) as error:
+            self.problems.append(f"{getattr(error, 'line', 0) or line}: {error}")
+
+
+def read_sheet(content: bytes, choices: Choices) -> Sheet:
+    sheet = Sheet()
+    with sheet.reading(1):
+        layout = find_layout(content, choices)
+        with sheet.reading(layout.header.line):
+            _Reader(layout, choices, sheet).read()
+    return sheet
+
+
+class _Reader:
+    def __init__(self, layout: Layout, choices: Choices, sheet: Sheet) -> None:
+        self._layout, self._choices, self._sheet = layout, choices, sheet
+        self._columns = dict(layout.columns)
+        self._rows: list[Row] = []
+        self._tables: dict[int, TableName | None] = {}
+        self._assumes_order = False
+
+    def read(self) -> None:
+        self._find_table_column()
+        self._select_rows()
+        places = self._places()
+        self._settle_factors(places)
+        numbers = (
+            self._cell(row, each) for row in self._rows for each in ("scale", "divisor", "offset")
+        )
+        self._mark = self._choices.decimal or cells.decimal_mark(numbers)
+        self._length_unit = self._find_length_unit()
+        groups: dict[int | None, list[dict[str, Any]]] = {}
+        for row in self._rows:
+            if row.line in places:
+                with self._sheet.reading(row.line):
+                    unit = cells.whole_number(cell) if (cell := self._cell(row, "unitid")) else None
+                    groups.setdefault(unit, []).append(self._signal(row, places[row.line]))
+        self._tell_apart(groups)
+        self._sheet.poll_groups = [
+            ({} if unit is None else {"unitId": unit}) | {"signals": signals}
+            for unit, signals in groups.items()
+        ]
+        self._note_what_is_left()
+
+    def _cell(self, row: Row, name: str) -> str:
+        return row.at(self._columns.get(name))
+
+    def _note(self, text: str, row: Row | None = None) -> None:
+        self._sheet.notes.append(f"{(row or self._layout.header).line}: {text}")
+
+    def _find_table_column(self) -> None:
+        """A column called Type may hold either the table or the data type."""
+        for position, heading in enumerate(self._layout.header.cells):
+            column = Column(position, heading)
+            found = {cells.table_named(c) for row in self._layout.rows if (c := row.at(column))}
+            if plain(heading) == "type" and None not in found and found - {TableName.COIL}:
+                self._columns.setdefault("table", column)
+                if self._columns.get("type") == column:
+                    del self._columns["type"]
+
+    def _select_rows(self) -> None:
+        layout, section = self._layout, None
+        for row in layout.rows:
+            filled, name = [each for each in row.cells if each], self._cell(row, "name")
+            addresses = [row.at(each) for each in layout.addresses]
+            # In a sheet with only a name and an address, one cell alone may be half a register.
+            is_heading = len(filled) == 1 and (
+                len(layout.header.cells) > 2 or cells.table_named(filled[0])
+            )
+            if is_heading and not re.search("[0-9]", "".join(filter(is_address, addresses))):
+                section = cells.table_named(filled[0]) or section
+                self._note(f"{filled[0]!r} is taken for a heading", row)
+            elif _UNUSED.fullmatch(plain(name)) or plain(self._cell(row, "access")) in _WRITE_ONLY:
+                self._note(f"{name!r} is left out, as there is nothing to read", row)
+            else:
+                with self._sheet.reading(row.line):
+                    if any(row.cells[len(layout.header.cells) :]):
+                        remedy = "put quotes around cells that hold the separator"
+                        raise Unclear("the row has more cells than the header", remedy)
+                    if not name or not any(addresses):
+                        raise Unclear(
+                            "the row lacks a name or an address", "add it, or remove the row"
+                        )
+                    self._tables[row.line] = self._table(row) or section
+                    self._rows.append(row)
+        if not self._rows and not self._sheet.problems:
+            raise Unclear("no register follows the header", "check that the whole sheet was saved")
+
+    def _table(self, row: Row) -> TableName | None:
+        name = "table" if self._cell(row, "table") else "function"
+        cell = self._cell(row, name)
+        return cells.table_of(cell, is_function=name == "function") if cell else None
+
+    def _places(self) -> dict[int, Place]:
+        """By line. Where a sheet gives each address twice, the two must agree."""
+        numberings = {each: self._numbering(each) for each in self._layout.addresses}
+        places = {}
+        for row in self._rows:
+            with self._sheet.reading(row.line):
+                found = [
+                    place_of(cell, numbering, self._tables[row.line])
+                    for column, numbering in numberings.items()
+                    if (cell := row.at(column))
+                ]
+                places[row.line] = next((each for each in found if each.table), found[0])
+            if row.line in places and len({each.address for each in found}) > 1:
+                headings = " and ".join(each.heading for each in numberings)
+                remedy = "choose one with --column address=HEADING"
+                raise Unclear(f"{headings} give different addresses", remedy, row.line)
+        if not self._choices.table and (
+            line := next((n for n in places if not places[n].table), 0)
+        ):
+            raise Unclear(
+                "nothing says which table this is in", "give --table holding, or another", line
+            )
+        return places
+
+    def _numbering(self, column: Column) -> Numbering:
+        if self._choices.numbering:
+            return self._choices.numbering
+        written = [(row.at(column), self._tables[row.line]) for row in self._rows]
+        numbering = numbering_of(column.heading, written)
+        if numbering == Numbering.MODICON:
+            self._note("40001 is taken for holding address 0. If not, give --addresses from-0")
+        elif numbering is None and re.match(
+            "(modbus|start)?(reg|рег)(?!.*ad)", plain(column.heading)
+        ):
+            raise Unclear(
+                f"{column.heading} may count from 0 or from 1", "give --addresses from-0 or from-1"
+            )
+        elif numbering is None:
+            self._note("addresses are taken to count from 0. If not, give --addresses from-1")
+        return numbering or Numbering.FROM_0
+
+    def _settle_factors(self, places: dict[int, Place]) -> None:
+        if {self._cell(row, "gain") for row in self._rows} - {"", "1"}:
+            heading = self._columns["gain"].heading
+            remedy = f"give --column scale={heading} or --column divisor={heading}"
+            raise Unclear(f"some vendors multiply by {heading}, and others divide", remedy)
+        offsets = [(self._cell(row, "offset"), places.get(row.line)) for row in self._rows]
+        with suppress(Unclear):
+            # Beside a register's number, Offset is often its address once more.
+            if offsets and all(
+                place and place_of(cell, Numbering.FROM_0, None).address == place.address
+                for cell, place in offsets
+            ):
+                del self._columns["offset"]
+
+    def _find_length_unit(self) -> int | None:
+        """How much of the length column makes a register: 1, or 2 where it counts bytes."""
+        heading = plain(self._columns["length"].heading) if "length" in self._columns else ""
+        if re.search("byte|char", heading):
+            return 2
+        if re.search("reg|word|count|quantity|anzahl", heading):
+            return 1
+        ratios = set()
+        for row in self._rows:
+            with suppress(Unclear, KeyError):
+                width = cells.WIDTHS[cells.type_of(self._cell(row, "type"))[0][-2:]]
+                ratios.add(cells.whole_number(self._cell(row, "length")) / width)
+        return int(ratios.pop()) if ratios in ({1}, {2}) else None
+
+    def _length(self, row: Row) -> int | None:
+        if not (cell := self._cell(row, "length")):
+            return None
+        length = cells.whole_number(cell)
+        if length > 1 and not self._length_unit:
+            heading = self._columns["length"].heading
+            raise Unclear(
+                f"{heading} may count registers or bytes", "call the column Registers or Bytes"
+            )
+        return -(-length // (self._length_unit or 1))
+
+    def _type(self, row: Row, place: Place, bit: int | None) -> dict[str, Any]:
+        cell = self._cell(row, "type")
+        kind, count = cells.type_of(cell) if cell else ("bool" if bit is not None else "", None)
+        length = self._length(row) or place.length
+        if kind == "string":
+            return {"type": kind, "count": length or count}
+        if bit is not None and kind in ("uint", "uint16") and self._cell(row, "bit"):
+            kind = "bool"
+        if kind == "bool":
+            return {"type": kind, "bit": bit}
+        if kind in ("uint", "int", "float"):
+            kind += str(16 * (length or (2 if kind == "float" else 1)))
+        if bit or (length and length != cells.WIDTHS.get(kind[-2:], 1)):
+            what = f"bit {bit}" if bit else f"{length} registers"
+            raise Unclear(f"the type {cell!r} does not go with {what}", "correct one of them")
+        return {"type": kind or None}
+
+    def _signal(self, row: Row, place: Place) -> dict[str, Any]:
+        table = str(place.table or self._choices.table)
+        signal: dict[str, Any] = {
+            "name": self._cell(row, "name"),
+            "table": table,
+            "address": place.address,
+        }
+        if table not in BIT_TABLES:
+            bit = cells.whole_number(cell) if (cell := self._cell(row, "bit")) else place.bit
+            signal |= self._type(row, place, bit)
+            if (signal["type"] or "").endswith(("32", "64")):
+                signal |= _ORDERS[self._order(row)]
+            signal |= self._scaling(row)
+        if unit := self._cell(row, "unit"):
+            signal["metadata"] = {"unit": unit}
+        signal = {key: value for key, value in signal.items() if value is not None}
+        validated(ModbusSignal, signal)
+        return signal
+
+    def _order(self, row: Row) -> ByteOrder:
+        for name in ("order", "wordorder"):
+            if cell := self._cell(row, name):
+                return cells.order_of(cell, is_of_words=name == "wordorder")
+        self._assumes_order |= not self._choices.order
+        return self._choices.order or ByteOrder.ABCD
+
+    def _scaling(self, row: Row) -> dict[str, float | int]:
+        scale, divisor, offset = (
+            cells.factor(self._cell(row, name) or neutral, self._mark)
+            for name, neutral in (("scale", "1"), ("divisor", "1"), ("offset", "0"))
+        )
+        if not scale or not divisor:
+            raise Unclear("a factor of 0 would erase every reading", "write 1, or leave it empty")
+        found = {"scale": (scale / divisor, 1), "offset": (offset, 0)}
+        return {
+            key: _as_number(value) for key, (value, neutral) in found.items() if value != neutral
+        }
+
+    def _tell_apart(self, groups: dict[int | None, list[dict[str, Any]]]) -> None:
+        """A name is a topic, so each must be unique."""
+        names = Counter(each["name"] for signals in groups.values() for each in signals)
+        for unit, signals in groups.items():
+            for each in signals:
+                if names[each["name"]] > 1:
+                    parts = (each["name"], unit, each["table"], each["address"], each.get("bit"))
+                    each["name"] = "_".join(str(part) for part in parts if part is not None)
+        for name in (name for name, count in names.items() if count > 1):
+            self._note(f"several rows are called {name!r}, so their addresses are added to it")
+
+    def _note_what_is_left(self) -> None:
+        if self._assumes_order:
+            self._note("32 and 64 bits are taken to come as ABCD. If not, give --order CDAB")
+        used = {each.position for each in (*self._columns.values(), *self._layout.addresses)}
+        headings = enumerate(self._layout.header.cells)
+        if left := [repr(each) for position, each in headings if each and position not in used]:
+            self._note(f"not used: {', '.join(left)}. To use one, give --column FIELD=HEADING")
+
+
+def _as_number(value: Decimal) -> float | int:
+    return int(value) if value == int(value) and abs(value) < 2**53 else float(value)
