@@ -10,6 +10,7 @@ from headrace.bus.protocol import BusError
 from headrace.errors import SetupError
 from headrace_cli.commands import (
     backfill,
+    browse,
     check,
     console,
     control,
@@ -40,6 +41,7 @@ app.command("run")(run.run)
 app.command("check")(check.check)
 app.command("eval")(evaluate.evaluate)
 app.command("import")(importing.import_document)
+app.command("browse")(browse.browse)
 app.command("status")(status.status)
 app.command("explain")(explain.explain)
 app.command("tap")(tap.tap)

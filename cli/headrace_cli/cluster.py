@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import signal
 from asyncio.subprocess import DEVNULL, PIPE, STDOUT, Process
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -18,6 +19,9 @@ _FORWARDING = re.compile(rb"Forwarding from (127\.0\.0\.1:\d+)")
 async def forwarded(options: Sequence[str], port: int = 0) -> AsyncIterator[tuple[str, Process]]:
     """The console's address on this machine, and the process that keeps it open."""
     deployment = await _find_console(options)
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        # Ending at once would leave kubectl behind, with the way still open.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     ports = f"{port or ''}:{DEFAULT_PORT}"
     arguments = ["port-forward", "--address=127.0.0.1", deployment, ports, *options]
     process = await _kubectl(arguments, errors=STDOUT)

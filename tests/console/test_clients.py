@@ -12,6 +12,7 @@ from headrace.bus.sqlite.log import StoredRecord
 from headrace_cli.app import app
 from headrace_cli.output import Failure
 from headrace_cli.target import Target
+from headrace_services.console import watch
 from headrace_services.console.latest import Latest
 from support.inprocess import serving
 from support.manifests import file_destination, route, update, write
@@ -90,6 +91,21 @@ def test_a_namespace_may_come_before_or_after_the_command(words, monkeypatch):
 
     monkeypatch.setattr("headrace_cli.console_client.forwarded", refuse)
     assert CliRunner().invoke(app, words.split()).exception.args == (["--namespace=plant"],)
+
+
+async def test_a_console_that_is_outrun_skips_ahead(console, embedded_site, monkeypatch, caplog):
+    monkeypatch.setattr(watch, "_LOOK_BACK", 10)
+    monkeypatch.setattr(watch, "_FAR_BEHIND", 1000)
+    async with console(route(), OUT) as client:
+
+        async def has(topic):
+            return (await client.get("/api/latest", params={"search": topic})).json()["total"]
+
+        await embedded_site.publish(("first", 0, 0))
+        await until(lambda: has("first"))
+        await embedded_site.publish(*[("t", 0, 0)] * 5000, ("gone", 0, 0), *[("last", 0, 0)] * 99)
+        await until(lambda: has("last"))
+        assert not await has("gone") and "skips ahead" in caplog.text
 
 
 def test_the_list_of_latest_values_is_bounded():

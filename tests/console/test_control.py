@@ -4,12 +4,15 @@ import asyncio
 import json
 from contextlib import AsyncExitStack
 
+from typer.testing import CliRunner
+
 from headrace.bus import streams
-from headrace.messages.envelope import from_ms, iso_time, now_ms
+from headrace.messages.envelope import from_ms, iso_time, now_ms, parse_time
 from headrace.planning.plan import Pause
 from headrace.replay.history import History
 from headrace.replay.route import Replay
 from headrace.runtime.plans import PlanWriter
+from headrace_cli.app import app
 from headrace_services.console import topics
 from headrace_services.console.control import Control
 from support.inprocess import serving
@@ -87,6 +90,28 @@ async def test_with_no_worker_a_pause_still_holds_and_resume_gives_its_times(emb
 
     assert (gap["exact"], gap["from"]) == (False, iso_time(from_ms(first.time_ms)))
     assert await control.call("resume", "r") == {"resumed": ["r"], "gaps": []}
+
+
+async def test_resume_says_when_a_replay_must_wait_or_cannot_help(embedded_site):
+    site, control = embedded_site, Control(embedded_site.bus, embedded_site.store)
+    await site.apply(route("inner", to=None), route("sums", SUM), OUT)
+    await control.call("pause", None)
+    words = ["ctl", "resume", "--state", str(site.installation.state)]
+
+    inner, sums = (await asyncio.to_thread(CliRunner().invoke, app, words)).stdout.splitlines()
+
+    assert inner.startswith("# headrace replay inner") and "never sends to the bus" in inner
+    closed = parse_time(sums.partition("# after ")[2].partition(",")[0])
+    assert sums.startswith("headrace replay sums") and closed > from_ms(PAST + 5 * 3_600_000)
+
+
+async def test_a_paused_route_can_be_replayed(embedded_site):
+    site = embedded_site
+    await site.apply(route(), OUT)
+    await site.publish(*readings(1))
+    await Control(site.bus, site.store).call("pause", "r")
+    await Replay(await History.of(site.bus), await site.plan(), "r", (None, None), None).run()
+    assert len(await site.delivered("out")) == 1
 
 
 def test_a_pause_ends_with_its_route():

@@ -30,11 +30,8 @@ def scraped(port, metric, **labels):
 
 
 async def test_a_trace_crosses_three_processes_and_the_counters_balance(open_site, kafka_address):
-    names = {"Voltage": 0, "Current": 2, "Power": 4, "Spare": 0, "Broken": 2}
-    signals = [
-        {"name": name, "table": "input", "address": at, "type": "float32", "scale": n}
-        for n, (name, at) in enumerate(names.items(), 1)
-    ]
+    names = ["Voltage", "Current", "Power", "Spare", "Broken"]
+    signals = [{"name": name, "table": "input", "address": at} for at, name in enumerate(names, 1)]
     stages = {
         "Voltage": [],
         "Current": [{"filter": {"quality": "BAD"}}],
@@ -47,7 +44,7 @@ async def test_a_trace_crosses_three_processes_and_the_counters_balance(open_sit
     ]
     async with open_site(kafka_address) as site:
         with Plant() as plant, Receiver() as receiver:
-            groups = [{"pollIntervalMs": 100, "signals": signals}]
+            groups = [{"pollIntervalMs": 100, "publishMode": "always", "signals": signals}]
             meter = {"host": "127.0.0.1", "port": plant.modbus_port, "pollGroups": groups}
             await site.apply(resource("Source", "meter", modbus=meter), *routes, OUT)
             site.environment |= {
@@ -73,7 +70,7 @@ async def test_a_trace_crosses_three_processes_and_the_counters_balance(open_sit
         return receiver.total(f"headrace.{metric}", **labels)
 
     spans = {each.id: each for each in receiver.spans()}
-    last = next(each for each in spans.values() if each.attributes["headrace.topic"][-3:] == "age")
+    last = [each for each in spans.values() if "Voltage" in each.attributes["headrace.topic"]][-1]
     way = [each for each in spans.values() if each.trace == last.trace]
     way.sort(key=lambda span: ["publish", "route", "write"].index(span.name.split()[0]))
     assert [each.parent for each in way] == ["", way[0].id, way[1].id]

@@ -54,13 +54,17 @@ def _print_statistics(routes: list[dict[str, Any]]) -> None:
 
 
 def _print_resumed(target: Target, result: dict[str, Any]) -> None:
-    """Only the commands go to standard output, so that they can be piped to a shell."""
     gaps = result["gaps"]
     rest = "to process what was skipped, run:" if gaps else "nothing was skipped"
     print(f"resumed {', '.join(result['resumed']) or 'no Route'}; {rest}", file=sys.stderr)
     for gap in gaps:
         words = "replay", gap["route"], "--from", gap["from"], "--to", gap["to"]
-        print(shlex.join(target.command(*words)), flush=True)
+        command = shlex.join(target.command(*words))
+        if not gap.get("replayable", True):
+            command = f"# {command}  # once it has a Destination: a replay never sends to the bus"
+        elif "notBefore" in gap:
+            command += f"  # after {gap['notBefore']}, when its last window has closed"
+        print(command, flush=True)
     if not all(gap["exact"] for gap in gaps):
         print(
             "Not every worker is reporting, so these are the times of the pause itself. "

@@ -133,6 +133,8 @@ def _again(letter: Letter, record: Record, plan: Plan) -> Outgoing:
     if kind == ROUTE:
         if not plan.routes[name].spec.enabled:
             raise CannotReplay(f"{letter.refused_by} is disabled")
+        if name in plan.paused:
+            raise CannotReplay(f"{letter.refused_by} is paused")
         if "derived" in headers:
             raise CannotReplay(f"a stage made it from several messages: use `replay {name}`")
         stream, headers[ORIGIN] = streams.BUS, f"Replay/{name}".encode()

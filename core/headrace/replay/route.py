@@ -64,7 +64,7 @@ class Replay:
         self._history, self._route = history, route
         self._plan = _alone(plan, route)
         spec = self._plan.routes[route].spec
-        self._window = _longest_window(spec)
+        self._window = longest_window(spec)
         self._margin = 2 * self._window + _WARM_UP_MS
         if any(each.aggregate and each.aggregate.time == "source" for each in spec.all_stages()):
             # A sample for such a window may have been received at any time.
@@ -139,13 +139,14 @@ def _is_first(message: Message) -> bool:
 
 
 def _alone(plan: Plan, route: str) -> Plan:
-    """A Route that is disabled can be replayed too."""
+    """A Route that is disabled or paused can be replayed too."""
     if route not in plan.routes:
         remedy = choose_from(route, plan.routes) if plan.routes else "none is running"
         raise CannotReplay(f"there is no Route {route!r}: {remedy}")
     accepted = plan.routes[route]
     spec = accepted.spec.model_copy(update={"enabled": True})
-    return plan.model_copy(update={"routes": {route: accepted.model_copy(update={"spec": spec})}})
+    routes = {route: accepted.model_copy(update={"spec": spec})}
+    return plan.model_copy(update={"routes": routes, "paused": {}})
 
 
 def _destinations(route: str, spec: RouteSpec, only: str | None) -> list[str]:
@@ -158,6 +159,6 @@ def _destinations(route: str, spec: RouteSpec, only: str | None) -> list[str]:
     return names if only is None else [only]
 
 
-def _longest_window(spec: RouteSpec) -> int:
+def longest_window(spec: RouteSpec) -> int:
     windows = (str(stage.aggregate.window) for stage in spec.all_stages() if stage.aggregate)
     return max((duration_ms(each) for each in windows if not each.isdigit()), default=0)

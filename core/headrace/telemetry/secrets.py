@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from pydantic import BaseModel
@@ -27,13 +27,21 @@ class Redactor:
 
     def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
         values = [text for name, text in environment.items() if _SECRET_VARIABLE.search(name)]
-        known = {part.strip() for text in values for part in (text, unquote(text))}
+        known = {part.strip() for text in values for part in _parts(text)}
         self._known = sorted((each for each in known if len(each) >= _SHORTEST), key=len)[::-1]
 
     def __call__(self, text: str) -> str:
         for secret in self._known:
             text = text.replace(secret, HIDDEN)
         return _without_credentials(text)
+
+
+def _parts(secret: str) -> Iterator[str]:
+    """A library may quote only the password of an address, or one header of several."""
+    yield from (secret, *secret.splitlines())
+    for found in _IN_TEXT.finditer(secret):
+        part = found[0].removeprefix(found[1] or found[2] or found[3]).strip("'")
+        yield from (part, unquote(part))
 
 
 def shown(spec: BaseModel) -> Json:
@@ -43,7 +51,9 @@ def shown(spec: BaseModel) -> Json:
 
 def _hide(written: Json, value: object) -> Json:
     if isinstance(value, BaseModel):
-        fields = {each.alias or name: (name, each) for name, each in _fields(value)}
+        fields = {
+            each.alias or name: (name, each) for name, each in type(value).model_fields.items()
+        }
         return {
             key: _hide(part, getattr(value, fields[key][0])) if fields[key][1].repr else HIDDEN
             for key, part in written.items()
@@ -57,10 +67,6 @@ def _hide(written: Json, value: object) -> Json:
     if isinstance(value, list | tuple):
         return [_hide(part, each) for part, each in zip(written, value, strict=True)]
     return _without_credentials(written) if isinstance(written, str) else written
-
-
-def _fields(model: BaseModel) -> Iterable[tuple[str, Json]]:
-    return type(model).model_fields.items()
 
 
 def _is_secret(key: str, value: Json) -> bool:

@@ -10,19 +10,25 @@ import msgspec
 from headrace.bus.protocol import Bus
 from headrace.engine.results import Count
 from headrace.messages.envelope import from_ms, iso_time, now_ms
+from headrace.messages.message import MAX_TIME_MS
 from headrace.messages.values import Json
 from headrace.planning.chains import levels
 from headrace.planning.conditions import conditions
 from headrace.planning.plan import Pause, Plan
+from headrace.replay.route import longest_window
 from headrace.reports.report import PUBLISHED, UNSENT, Report
 from headrace.reports.store import ReportStore, StoreError
+from headrace.resources.base import duration_ms
 from headrace.resources.kinds import ROUTE
 from headrace.resources.problems import choose_from
+from headrace.resources.route import RouteSpec
 from headrace.runtime.plans import PlanWriter, latest_plan, passed_by_all
 from headrace.telemetry.secrets import shown
 
 VERBS = ("get-stats", "flush", "pause", "resume", "ping", "get-configuration")
 _CONFIRM_SECONDS, _FLUSH_SECONDS = 10, 30
+# For the live Route to send its rollup first, so that the replay replaces it.
+_CLOSING_MS = 2000
 
 
 class ControlError(Exception):
@@ -121,8 +127,7 @@ class Control:
             resumed_ms = now_ms()
             reports = await self._confirmed(plan, _CONFIRM_SECONDS) if ended else []
         gaps = [
-            {"route": name, "exact": bool(reports)}
-            | {"from": iso_time(from_ms(span[0])), "to": iso_time(from_ms(span[1] + 1))}
+            {"route": name, "exact": bool(reports), **_gap(plan.routes[name].spec, *span)}
             for name, pause in ended.items()
             if (span := _skipped(name, pause, reports) if reports else (pause.time_ms, resumed_ms))
         ]
@@ -171,6 +176,23 @@ def _chosen(plan: Plan, route: str | None) -> list[str]:
         return [name]
     remedy = choose_from(name, plan.routes) if plan.routes else "none is running"
     raise ControlError("UNKNOWN_ROUTE", f"there is no Route {name!r}: {remedy}")
+
+
+def _gap(route: RouteSpec, first_ms: int, last_ms: int) -> dict[str, Json]:
+    gap: dict[str, Json] = {"from": _time(first_ms), "to": _time(last_ms + 1)}
+    if not any(output.destination for output in route.outputs):
+        gap["replayable"] = False
+    # A replay leaves an open window to the live Route, which has missed a part of it.
+    if window := longest_window(route):
+        graces = [each.aggregate.grace for each in route.all_stages() if each.aggregate]
+        closed = (last_ms // window + 1) * window + max(map(duration_ms, graces)) + _CLOSING_MS
+        if closed > now_ms():
+            gap["notBefore"] = _time(closed)
+    return gap
+
+
+def _time(time_ms: int) -> str:
+    return iso_time(from_ms(min(time_ms, MAX_TIME_MS)))
 
 
 def _skipped(route: str, pause: Pause, reports: Sequence[Report]) -> tuple[int, int] | None:

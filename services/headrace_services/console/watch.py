@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 # Read at the start, so that the list of latest values is not empty.
 _LOOK_BACK = 20_000
+_FAR_BEHIND = 500_000
 _WAITING_COMMANDS = 100
 _REST_SECONDS, _SPEAK_SECONDS, _PARTING_SECONDS = 0.2, 1.0, 2
 
@@ -43,11 +44,16 @@ class Watch:
             await asyncio.Event().wait()
 
     async def _follow(self) -> None:
-        if not self._positions:
-            self._began_at = await near_end(self._bus, streams.BUS, 0)
-            self._positions = await near_end(self._bus, streams.BUS, _LOOK_BACK)
+        while True:
+            self._positions = self._positions or await near_end(self._bus, streams.BUS, _LOOK_BACK)
+            await self._keep_up()
+            # Many processors can outrun one console, and old values are of no use to anyone.
+            log.warning("the console skips ahead on the bus, and may miss commands sent there")
+            self._positions = {}
+
+    async def _keep_up(self) -> None:
         async with aclosing(await self._bus.reader(streams.BUS, self._positions)) as reader:
-            while True:
+            while all(reader.lag(each) < _FAR_BEHIND for each in self._positions):
                 pulse.beat()
                 found = await read_on(reader, 0)
                 for partition, records in found.items():
@@ -61,7 +67,7 @@ class Watch:
                     await asyncio.sleep(_REST_SECONDS / 40)
 
     def _note_commands(self, partition: int, records: Sequence[Record]) -> None:
-        """One that was sent before this console began is stale, or has been obeyed."""
+        """One that was sent before this console took its turn is stale, or has been obeyed."""
         if self._commands is None:
             return
         prefix = f"{prefix_of(self.plans.latest)}cmd/".encode()

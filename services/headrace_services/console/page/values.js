@@ -47,7 +47,7 @@ function row(value, nowMs) {
   const route = value.origin.startsWith("Route/") && value.origin;
   const topic = element(
     "button",
-    { title: value.topic },
+    { title: value.topic, "aria-label": [value.topic, tenant, route].filter(Boolean).join(" ") },
     element("span", { class: "muted" }, value.topic.slice(0, cut)),
     element("strong", {}, value.topic.slice(cut)),
     ...[tenant, route].map((tag) => tag && element("span", { class: "tag" }, tag)),
