@@ -9,12 +9,12 @@ import msgspec
 import standard_job
 from backlog import CHUNK, Backlog
 from standard_job import PIPELINE, SIGNALS
-from support.otlp import Receiver
 from track import Lap, Track
 
 from headrace.bus import streams
 from headrace.bus.protocol import Record, Stream
 from support.manifests import file_destination, route
+from support.otlp import Receiver
 from support.servers import TOOLS, tool
 from support.site import each_record
 
@@ -40,7 +40,8 @@ async def many_routes(track: Track, count: int) -> Lap:
 
 
 async def many_signals(track: Track, count: int) -> Lap:
-    return await _windowing(track, count, [route("rollup", *PIPELINE)], WIDE)
+    """Five times the usual count fills one whole window."""
+    return await _windowing(track, 5 * count, [route("rollup", *PIPELINE)], WIDE)
 
 
 async def with_telemetry(track: Track, count: int) -> Lap:

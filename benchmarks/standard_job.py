@@ -1,9 +1,9 @@
 """The standard job: a quality filter and a 10 s window over 1,000 signals of 630-byte updates."""
 
 import random
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 
 import msgspec
 
@@ -65,15 +65,13 @@ def closers(count: int, signals: int = SIGNALS) -> Iterator[Message]:
 
 @cache
 def expected_rollups(count: int, signals: int = SIGNALS) -> Rollups:
-    windows = defaultdict(list)
-    for number in range(count):
-        step, signal = divmod(number, signals)
-        if is_good(signal, step):
-            windows[signal, step * STEP_MS // WINDOW_MS].append(value_of(signal, step))
-    return {
-        (topic_of(signal), START_MS + slot * WINDOW_MS): (sum(v) / len(v), min(v), max(v), len(v))
-        for (signal, slot), v in windows.items()
-    }
+    steps, per_window, rollups = count // signals, WINDOW_MS // STEP_MS, {}
+    for signal, first in product(range(signals), range(0, steps, per_window)):
+        offered = range(first, min(first + per_window, steps))
+        values = [value_of(signal, step) for step in offered if is_good(signal, step)]
+        figures = sum(values) / len(values), min(values), max(values), len(values)
+        rollups[topic_of(signal), START_MS + first * STEP_MS] = figures
+    return rollups
 
 
 @cache

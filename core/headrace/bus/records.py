@@ -23,15 +23,15 @@ _DEFAULT_TENANT = DEFAULT_TENANT.encode()
 
 
 def message_record(stream: str, message: Message, origin: str, extra: Headers = ()) -> Outgoing:
-    headers = [
-        (TENANT, message.tenant.encode()),
-        (RECV_MS, b"%d" % message.recv_ms),
-        (ORIGIN, origin.encode()),
-        *extra,
-    ]
+    headers = [*_headers(message.tenant, message.recv_ms, origin), *extra]
     if message.trace:
         headers.append((TRACE, message.trace))
     return Outgoing(stream, message.topic.encode(), message.payload, headers)
+
+
+@lru_cache(maxsize=64)
+def _headers(tenant: str, recv_ms: int, origin: str) -> Headers:
+    return (TENANT, tenant.encode()), (RECV_MS, b"%d" % recv_ms), (ORIGIN, origin.encode())
 
 
 def dead_letter_record(letter: DeadLetter) -> Outgoing:

@@ -5,6 +5,8 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import msgspec
 
+from headrace.messages.values import trimmed
+
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
@@ -44,7 +46,7 @@ class Table(Generic[K, V]):
     def changes(self) -> Iterator[Change]:
         for key in self.dirty:
             row = self.rows.get(key)
-            yield self._prefix + _encode(key), None if row is None else _encode(row)
+            yield self._prefix + _encode(key), None if row is None else trimmed(_encode(row))
         self.dirty.clear()
 
 

@@ -81,11 +81,14 @@ class FilterTree(Generic[T]):
         matched: list[_Node[T]] = []
         nodes = [self._root]
         for level in topic.split("/"):
-            matched += _children(nodes, "#")
-            nodes = _children(nodes, level) + _children(nodes, "+")
-        matched += nodes + _children(nodes, "#")
+            above, nodes = nodes, []
+            for node in above:
+                children = node.children
+                if "#" in children:
+                    matched.append(children["#"])
+                if level in children:
+                    nodes.append(children[level])
+                if "+" in children:
+                    nodes.append(children["+"])
+        matched += nodes + [node.children["#"] for node in nodes if "#" in node.children]
         return list(dict.fromkeys(each for node in matched for each in node.subscribers))
-
-
-def _children(nodes: list[_Node[T]], level: str) -> list[_Node[T]]:
-    return [node.children[level] for node in nodes if level in node.children]

@@ -32,6 +32,11 @@ def as_text(value: Json) -> str:
     return "" if value is None else _encode_sorted(value).decode()
 
 
+def trimmed(encoded: bytes) -> bytes:
+    """msgspec leaves up to half as much room again behind what it encodes. Keep a copy instead."""
+    return memoryview(encoded).tobytes()
+
+
 def strictly_equal(left: Json, right: Json) -> bool:
     """Deep and typed: Python's own `==` takes 1, 1.0 and true for the same."""
     if type(left) is not type(right):

@@ -9,7 +9,7 @@ from headrace.engine.stages.curve import Curve
 from headrace.messages.envelope import ROLLUP
 from headrace.messages.message import Message
 from headrace.messages.paths import Key, Path
-from headrace.messages.values import Json, member, numeric
+from headrace.messages.values import Json, member, numeric, trimmed
 from headrace.resources.base import duration_ms
 from headrace.resources.stages import Aggregate
 
@@ -47,7 +47,7 @@ class Opener(msgspec.Struct, array_like=True, gc=False):
         # Decoded now, so that a fault in a part nobody has read costs a message, not a window.
         envelope = message.envelope()
         envelope["body"] = {"signal": member(envelope, "body", "signal")}
-        return cls(message.topic, msgspec.json.encode(envelope), message.trace)
+        return cls(message.topic, trimmed(msgspec.json.encode(envelope)), message.trace)
 
 
 def _finite(number: float, fold: Fold) -> float | None:
@@ -154,9 +154,6 @@ class Folder:
             "agg": reduced,
             "window": {"startMs": fold.start, "endMs": fold.end, "count": fold.count},
         }
-        message.payload, message.view, message.derived = (
-            msgspec.json.encode(envelope),
-            envelope,
-            True,
-        )
+        message.payload = trimmed(msgspec.json.encode(envelope))
+        message.view, message.derived = envelope, True
         return message
