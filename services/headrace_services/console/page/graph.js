@@ -119,7 +119,7 @@ function drawEdges(nodes, edges) {
       const [x1, y1] = [start.right - origin.left, start.top + start.height / 2 - origin.top];
       const [x2, y2] = [end.left - origin.left, end.top + end.height / 2 - origin.top];
       const middle = (x1 + x2) / 2;
-      const flows = (from === BUS || rateOf(byName.get(from), "out")) && rateOf(byName.get(to), "in");
+      const flows = rateOf(byName.get(from), "out") && rateOf(byName.get(to), "in");
       const isBlocked = healthOf(byName.get(to)) === "bad" && !flows;
       return shape("path", {
         d: `M${x1},${y1} C${middle},${y1} ${middle},${y2} ${x2},${y2}`,

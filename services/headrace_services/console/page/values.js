@@ -44,13 +44,15 @@ const shortened = (value) =>
 function row(value, nowMs) {
   const cut = value.topic.lastIndexOf("/") + 1;
   const tenant = value.tenant !== "default" && value.tenant;
-  const route = value.origin.startsWith("Route/") && value.origin;
+  const isShared = listed.some((each) => each.topic === value.topic && each.origin !== value.origin);
+  const isFromSource = /^(Source|Subscription)\//.test(value.origin);
+  const sender = !isFromSource && (value.origin || (isShared && "other"));
   const topic = element(
     "button",
-    { title: value.topic, "aria-label": [value.topic, tenant, route].filter(Boolean).join(" ") },
+    { title: value.topic, "aria-label": [value.topic, tenant, sender].filter(Boolean).join(" ") },
     element("span", { class: "muted" }, value.topic.slice(0, cut)),
     element("strong", {}, value.topic.slice(cut)),
-    ...[tenant, route].map((tag) => tag && element("span", { class: "tag" }, tag)),
+    ...[tenant, sender].map((tag) => tag && element("span", { class: "tag" }, tag)),
   );
   const health = { GOOD: "good", BAD: "bad" }[value.quality] ?? "unsure";
   return element(
