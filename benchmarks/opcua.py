@@ -80,7 +80,7 @@ async def bare_client(server, tags, seconds):
             await subscription.subscribe_data_change(
                 nodes[start : start + PER_CALL], queuesize=QUEUE_SIZE, sampling_interval=0
             )
-        await until(lambda: len(handler.seen) == tags, "every first value", 300)
+        await until(lambda: len(handler.seen) == tags, "every first value")
         return Lap(time.monotonic() - began, *await measure(count, time.process_time, seconds))
 
 
@@ -104,7 +104,7 @@ async def adapter(server, tags, seconds, kafka):
                 return sum(await bus.ends(streams.BUS))
 
             try:
-                await until(has_every_tag, "every first value", 300)
+                await until(has_every_tag, "every first value")
                 first = time.monotonic() - began
                 lap = Lap(first, *await measure(count, lambda: cpu_of(process.pid), seconds))
                 lost = await site.count("Source/plant", "lost")
@@ -145,6 +145,7 @@ def run(options, kafka):
                 with NodeOpcUa({"number": options.tags, "everyMs": every_ms}) as server:
                     lap = asyncio.run(job(server, options.tags, options.seconds, *more))
                 laps[job.__name__].append(lap)
+                print(pace, job.__name__, lap, file=sys.stderr)
         medians = {
             name: Lap(*map(statistics.median, zip(*each, strict=True)))
             for name, each in laps.items()
@@ -173,7 +174,8 @@ def main():
         for name in ("bare_client", "adapter"):
             first, rate, cpu = result[name].values()
             print(
-                f"{pace:9}{name:12}{rate:9,.0f} values/s{cpu:6.1f} µs of CPU each, all first values in {first:.1f} s"
+                f"{pace:9}{name:12}{rate:9,.0f} values/s{cpu:6.1f} µs of CPU each, "
+                f"all first values in {first:.1f} s"
             )
         print(f"{pace:9}ratio       {result['ratio']:9.2f} (goal {GOAL})")
 

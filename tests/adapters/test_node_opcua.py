@@ -3,6 +3,7 @@
 import asyncio
 import json
 import signal
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
@@ -200,6 +201,9 @@ async def test_no_change_is_lost_while_the_network_is_silent_or_cut(server, rela
     values = feed.values("Count")
     assert values == list(range(int(values[0]), int(values[-1]) + 1))
     assert feed.losses == []
+    # These values have picoseconds between their two timestamps.
+    for each in feed.samples["Count"]:
+        assert abs(each.server_time - each.source_time) < timedelta(minutes=5)
 
 
 async def test_a_source_outlasts_a_frozen_server_and_a_restart_that_renumbers(

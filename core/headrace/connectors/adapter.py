@@ -29,10 +29,10 @@ class Signal:
     """What status calls it. Defaults to its name."""
     lasting_id: str | None = None
     """Ties the signal to its topic, where `id` can change between connections or is shared."""
+    identity: str = field(init=False, repr=False)
 
-    @property
-    def identity(self) -> str:
-        return self.lasting_id or self.id
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "identity", self.lasting_id or self.id)
 
 
 @dataclass(frozen=True, slots=True)

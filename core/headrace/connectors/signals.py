@@ -72,7 +72,7 @@ class SignalUpdates:
             header = envelope.header(envelope.SIGNAL_UPDATE, recv_ms, "%b")
             self._header_ms, self._header = recv_ms, b'{"header":%b,%%b%%b}}' % _encode(header)
         name = b"%b%012x" % (self._uuid_start, next(self._serials))
-        encoded = _encode([_as_json(sample) for sample in samples])
+        encoded = _encode(list(map(_as_json, samples)))
         payload = self._header % (name, name, known.before_samples, encoded)
         return Message(known.topic, self._spec.tenant, recv_ms, payload)
 
@@ -107,20 +107,31 @@ class SignalUpdates:
         return _Known(signal, self.topic(signal), members.removesuffix(b"[]}}"))
 
 
-def _as_json(sample: Sample) -> dict[str, Json]:
-    result = {"value": sample.value, "quality": sample.quality, "qualityRaw": sample.quality_raw}
+class _Written(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
+    value: Json
+    quality: str
+    quality_raw: str
+    reason: str | None = None
+    source_ts: datetime | None = None
+    server_ts: datetime | None = None
+    received_ts: datetime | None = None
+
+
+def _as_json(sample: Sample) -> _Written:
+    source, server, received = sample.source_time, sample.server_time, sample.received_time
+    written = _Written(
+        sample.value,
+        sample.quality,
+        sample.quality_raw,
+        sample.reason,
+        source and _in_utc(source),
+        server and _in_utc(server),
+        _in_utc(received) if received and received != server else None,
+    )
     if not _is_finite(sample.value):
         # The encoder writes each such number as null, so an array keeps its other elements.
-        result |= {"quality": "BAD", "qualityRaw": "not finite"}
-    if sample.reason:
-        result["reason"] = sample.reason
-    if sample.source_time:
-        result["sourceTs"] = _in_utc(sample.source_time)
-    if sample.server_time:
-        result["serverTs"] = _in_utc(sample.server_time)
-    if sample.received_time and sample.received_time != sample.server_time:
-        result["receivedTs"] = _in_utc(sample.received_time)
-    return result
+        written.quality, written.quality_raw = "BAD", "not finite"
+    return written
 
 
 def _in_utc(moment: datetime) -> datetime:

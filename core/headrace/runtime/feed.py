@@ -11,6 +11,7 @@ from headrace.connectors.signals import SignalUpdates
 from headrace.engine.results import Count, DeadLetter
 from headrace.messages.decoding import check, check_limits
 from headrace.messages.envelope import now_ms
+from headrace.messages.limits import MAX_MESSAGE_BYTES
 from headrace.messages.message import Message
 from headrace.messages.refusal import Cause, Refused
 from headrace.messages.topics import topic_fault
@@ -25,6 +26,7 @@ from headrace.runtime.signal_health import SignalHealth
 log = logging.getLogger(__name__)
 
 _LOG_LOSSES_SECONDS = 10
+_SMALL = (float, int, bool)
 
 
 class Ledger:
@@ -91,7 +93,13 @@ class SourceFeed:
         message = self._updates.message(signal, samples, self._ledger.now_ms())
         self._ledger.received += 1
         try:
-            check_limits(message.payload)
+            # The check costs as much as the encoding, and a lone number can break no limit.
+            if (
+                len(samples) != 1
+                or type(samples[0].value) not in _SMALL
+                or len(message.payload) > MAX_MESSAGE_BYTES
+            ):
+                check_limits(message.payload)
         except Refused as refusal:
             if self._publisher.has_room:
                 self._dead_letter(message, refusal)

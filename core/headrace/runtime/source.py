@@ -13,6 +13,7 @@ from headrace.planning.plan import Accepted
 from headrace.reports.report import Reason, Report
 from headrace.resources.source import SourceSpec
 from headrace.runtime.feed import Ledger, SourceFeed
+from headrace.runtime.memory import tune_for_batches
 from headrace.runtime.publisher import Publisher
 from headrace.runtime.retry import describe, keep_trying
 from headrace.runtime.source_memory import Remembered, SourceMemory, alone_in
@@ -29,6 +30,7 @@ _HEALTH_SECONDS = 0.5
 
 
 async def serve(worker: Worker) -> bool:
+    tune_for_batches()
     folder = _folder_of(worker)
     async with alone_in(folder, worker.stopping) as is_alone:
         return await _Runner(worker, folder).run() if is_alone else True

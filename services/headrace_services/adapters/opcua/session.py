@@ -9,8 +9,9 @@ from asyncua.client.ua_session import UaSession
 from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.object_ids import ObjectIds
 from asyncua.ua.status_codes import StatusCodes
-from asyncua.ua.uaerrors import BadTimeout, UaError, UaStatusCodeError, UaStructParsingError
+from asyncua.ua.uaerrors import BadTimeout, UaError, UaStatusCodeError
 
+from headrace_services.adapters.opcua.notifications import read_republished, read_result
 from headrace_services.adapters.opcua.selection import Node
 from headrace_services.adapters.opcua.values import describe_status, status_of
 
@@ -68,13 +69,15 @@ class Session:
     async def receive_forever(self) -> None:
         await self._has_subscription.wait()
         while True:
+            request = ua.PublishRequest()
+            request.Parameters.SubscriptionAcknowledgements = self._taken
             try:
-                result = (await self._services.publish(self._taken)).Parameters
-            except (BadTimeout, UaStructParsingError):
-                # A message that cannot be read shows as a gap in the numbers, and is counted.
-                self._taken = []
+                # asyncua has no public way to get an answer undecoded.
+                result = read_result(await self._services._send_request(request, timeout=0))
+            except BadTimeout:
                 continue
-            self._taken = []
+            finally:
+                self._taken = []
             if receiver := self._receivers.get(result.SubscriptionId):
                 await receiver(result)
             if (message := result.NotificationMessage).NotificationData:
@@ -82,8 +85,12 @@ class Session:
 
     async def republish(self, subscription_id: int, number: int) -> ua.NotificationMessage | None:
         """None if the server no longer has it."""
+        request = ua.RepublishRequest()
+        request.Parameters = ua.RepublishParameters(
+            ua.IntegerId(subscription_id), ua.Counter(number)
+        )
         try:
-            message = await self._services.republish(subscription_id, number)
+            message = read_republished(await self._services._send_request(request))
         except (UaError, ValueError):
             return None
         self._acknowledge(subscription_id, message)

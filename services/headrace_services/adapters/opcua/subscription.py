@@ -3,22 +3,24 @@
 import itertools
 import logging
 import math
+import struct
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from asyncua import ua
 from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.status_codes import StatusCodes
-from asyncua.ua.uaerrors import UaStatusCodeError
+from asyncua.ua.uaerrors import UaError, UaStatusCodeError
 
 from headrace.connectors.adapter import Feed, Sample, Signal
 from headrace.connectors.batching import Batcher
 from headrace.resources.base import duration_ms
 from headrace.resources.metadata import PointMetadata
 from headrace.resources.opcua import OpcUa
+from headrace_services.adapters.opcua.notifications import Changes, changes_in
 from headrace_services.adapters.opcua.properties import data_types_of, discover_metadata
 from headrace_services.adapters.opcua.selection import Node, Wanted, identify
 from headrace_services.adapters.opcua.session import Outdated, Session
@@ -27,8 +29,6 @@ from headrace_services.adapters.opcua.values import (
     describe_status,
     follows_overflow,
     real_time,
-    status_of,
-    to_sample,
 )
 
 log = logging.getLogger(__name__)
@@ -180,18 +180,26 @@ class Subscription:
     def _take(self, message: ua.NotificationMessage) -> None:
         now = datetime.now(UTC)
         for notification in message.NotificationData or ():
-            if isinstance(notification, ua.DataChangeNotification):
-                for change in notification.MonitoredItems or ():
-                    if item := self._items.get(change.ClientHandle):
-                        self._accept(item, change.Value, now)
+            if isinstance(notification, Changes):
+                self._accept_all(changes_in(notification, now, self._structures.decode))
             elif isinstance(notification, ua.StatusChangeNotification):
                 status = describe_status(notification.Status.value)
                 raise Outdated(f"the server ended {self.name}: {status}")
         # A keep-alive carries the number of the next message without using it up.
         self._next_sequence = message.SequenceNumber + bool(message.NotificationData)
 
-    def _accept(self, item: _Item, data: ua.DataValue, now: datetime) -> None:
-        code, sample = status_of(data), to_sample(data, now, self._structures.decode)
+    def _accept_all(self, changes: Iterator[tuple[int, int, Sample]]) -> None:
+        try:
+            for handle, code, sample in changes:
+                if item := self._items.get(handle):
+                    if code or item.fault or sample.value is None:
+                        self._judge(item, code, sample)
+                    self._publish(item, sample)
+        except (UaError, ValueError, LookupError, struct.error) as error:
+            # Nothing says where the next value starts.
+            self._feed.lost(1, f"part of a notification of {self.name} is unreadable: {error}")
+
+    def _judge(self, item: _Item, code: int, sample: Sample) -> None:
         if follows_overflow(code):
             self._feed.lost(1, "a queue on the server overflowed: raise queueSize")
         item.is_gone = code == StatusCodes.BadNodeIdUnknown
@@ -199,7 +207,6 @@ class Subscription:
         if fault != item.fault:
             item.fault = fault
             self._feed.failing(item.wanted.label, fault)
-        self._publish(item, sample)
 
     def _publish(self, item: _Item, sample: Sample) -> None:
         self._batcher.add(item.signal, sample)

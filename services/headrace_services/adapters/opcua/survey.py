@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
 from asyncua import ua
 from asyncua.ua.object_ids import ObjectIds
@@ -17,7 +16,7 @@ from headrace_services.adapters.opcua.properties import data_types_of, discover_
 from headrace_services.adapters.opcua.selection import Node, Variable, node_of, resolve
 from headrace_services.adapters.opcua.session import Session
 from headrace_services.adapters.opcua.structures import Structures
-from headrace_services.adapters.opcua.values import to_sample, valid_text
+from headrace_services.adapters.opcua.values import sample_of, status_of, valid_text
 
 _HAS_PROPERTY = Node(0, ObjectIds.HasProperty)
 
@@ -70,13 +69,13 @@ async def _survey(session: Session, root_text: str | None) -> Entry:
 async def _describe(session: Session, entries: dict[Node, Entry]) -> None:
     found = zip(entries, await data_types_of(session, list(entries)), strict=True)
     types = {node: data_type for node, data_type in found if data_type}
-    nodes, structures, now = list(types), Structures(), datetime.now(UTC)
+    nodes, structures = list(types), Structures()
     await structures.prepare_for(session, types.values())
     named = (await look_up(session, list(set(types.values())))).variables
     type_names = {each.node: each.browse_name for each in named}
     metadata = await discover_metadata(session, nodes, list(types.values()))
     for node, data in zip(nodes, await session.read(nodes), strict=True):
-        entry, sample = entries[node], to_sample(data, now, structures.decode)
+        entry, sample = entries[node], sample_of(data, status_of(data), structures.decode)
         entry.type = type_names.get(types[node]) or types[node].text
         entry.value, entry.unit, entry.fault = sample.value, metadata[node].unit, sample.fault
 

@@ -30,26 +30,30 @@ class Unrepresentable(Exception):
     """The value has no valid JSON form."""
 
 
-def to_sample(data: ua.DataValue, received: datetime, decode: Decoder) -> Sample:
-    code = status_of(data)
-    quality, quality_raw = _SEVERITIES[code >> 30], describe_status(code)
+def sample_of(
+    value: object,
+    code: int,
+    decode: Decoder,
+    source: datetime | None = None,
+    server: datetime | None = None,
+    received: datetime | None = None,
+) -> Sample:
+    quality, quality_raw = _quality_of(code)
     try:
-        value = _to_json(data.Value and data.Value.Value, decode)
+        value = _to_json(value, decode)
     except Unrepresentable as error:
         value, quality, quality_raw = None, "BAD", str(error)
-    return Sample(
-        value,
-        quality,
-        quality_raw,
-        real_time(data.SourceTimestamp),
-        real_time(data.ServerTimestamp),
-        received_time=received,
-    )
+    return Sample(value, quality, quality_raw, source, server, None, received)
 
 
 def status_of(data: ua.DataValue) -> int:
     """On the wire, a status that is left out means Good."""
     return 0 if data.StatusCode is None else data.StatusCode.value
+
+
+@lru_cache(maxsize=1024)
+def _quality_of(code: int) -> tuple[Quality, str]:
+    return _SEVERITIES[code >> 30], describe_status(code)
 
 
 def follows_overflow(code: int) -> bool:
