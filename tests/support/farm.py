@@ -23,11 +23,17 @@ class Served:
 
     def __init__(self, app, port):
         self.app, self.url, self.requests = app, f"http://127.0.0.1:{port}", []
-        self.interfere = lambda request: None
+        self.interfere, self.answered = lambda request: None, set()
 
     async def __call__(self, scope, receive, send):
         self.requests.append(request := Request(scope))
-        await (self.interfere(request) or self.app)(scope, receive, send)
+
+        async def noting(message):
+            if message.get("status") == 200:
+                self.answered.add(scope["path"])
+            await send(message)
+
+        await (self.interfere(request) or self.app)(scope, receive, noting)
 
 
 async def hang(scope, receive, send):

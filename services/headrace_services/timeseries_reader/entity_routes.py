@@ -1,10 +1,10 @@
 """The routes that DataHub calls. Their tenants are a broker's, and so ignore case."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from headrace.ngsi_ld.tenants import canonical
 from headrace_services.timeseries_reader import datahub, formats, series
@@ -13,9 +13,14 @@ from headrace_services.timeseries_reader.discovery import Tree, discover
 from headrace_services.timeseries_reader.errors import Rejected, storable
 from headrace_services.timeseries_reader.parameters import MAX_POINTS, Formatted, Tenant, Wanted
 from headrace_services.timeseries_reader.resolution import Resolver, WeatherKey
-from headrace_services.timeseries_reader.spans import Span
+from headrace_services.timeseries_reader.spans import TIME_SCHEMA, Span
 
 _MAX_SERIES, _DEFAULT_RESOLUTION, _LONGEST_ID = 10, 1000, 2000
+_EXAMPLE: dict[str, Any] = {
+    "time_from": "2026-04-08T00:00:00Z",
+    "time_to": "2026-04-09T00:00:00Z",
+    "series": [{"entity_urn": "urn:ngsi-ld:AgriSensor:s1", "attribute": "temperature"}],
+}
 
 
 class Asked(BaseModel):
@@ -25,8 +30,10 @@ class Asked(BaseModel):
 
 
 class Question(BaseModel):
-    time_from: str | None = None
-    time_to: str | None = None
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
+    time_from: str | None = Field(default=None, json_schema_extra=TIME_SCHEMA)
+    time_to: str | None = Field(default=None, json_schema_extra=TIME_SCHEMA)
     resolution: Annotated[int, Field(ge=1, le=MAX_POINTS)] | None = _DEFAULT_RESOLUTION
     series: list[Asked] | None = None
 

@@ -6,7 +6,7 @@ from fastapi import Depends, Header, Query, Request
 from fastapi.security import HTTPBearer
 
 from headrace_services.timeseries_reader.formats import Format, accepted
-from headrace_services.timeseries_reader.spans import Span
+from headrace_services.timeseries_reader.spans import TIME_SCHEMA, Span
 
 MAX_POINTS = 100_000
 
@@ -30,8 +30,22 @@ async def _tenant(
 
 
 async def _extent(
-    time_from: Annotated[str | None, Query(description="Required. ISO 8601.")] = None,
-    time_to: Annotated[str | None, Query(description="Required. Excluded.")] = None,
+    time_from: Annotated[
+        str | None,
+        Query(
+            description="Required.",
+            json_schema_extra=TIME_SCHEMA,
+            examples=["2026-04-08T00:00:00Z"],
+        ),
+    ] = None,
+    time_to: Annotated[
+        str | None,
+        Query(
+            description="Required. Excluded.",
+            json_schema_extra=TIME_SCHEMA,
+            examples=["2026-04-09T00:00:00Z"],
+        ),
+    ] = None,
     start_time: Annotated[str | None, Query(description="As time_from.")] = None,
     end_time: Annotated[str | None, Query(description="As time_to.")] = None,
     resolution: Annotated[

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from headrace.messages.envelope import parse_time
 from headrace_services.timeseries_reader.errors import Rejected
 
 ORIGIN = datetime(1, 1, 1, tzinfo=UTC)
 """A Monday's midnight, from which buckets are counted."""
+TIME_SCHEMA: dict[str, Any] = {"format": "date-time"}
+"""For the OpenAPI document. Dates, and times without an offset, are taken too."""
 _STEPS = (
     *[timedelta(seconds=each) for each in (1, 5, 10, 15, 30)],
     *[timedelta(minutes=each) for each in (1, 5, 15, 30)],
