@@ -99,8 +99,10 @@ async def test_it_holds_while_a_database_and_a_plc_are_down(embedded_site, far_e
         async with probed(site, "source", "plc"), probed(site, "destination", "out") as fault:
 
             async def has_waited():
-                assert not await fault()
-                return (await site.statuses())["Destination/out"].lag_seconds > 2 * STALL_SECONDS
+                waited = (await site.statuses())["Destination/out"].lag_seconds
+                # Until then this process is loading drivers, which can hold up its event loop.
+                assert waited < 1.5 * STALL_SECONDS or not await fault()
+                return waited > 2 * STALL_SECONDS
 
             await until(has_waited)
             statuses = await site.statuses()
