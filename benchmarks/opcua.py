@@ -1,6 +1,7 @@
 """The OPC UA adapter, all the way onto Kafka, beside a bare asyncua client on the same server.
 
-The server is node-opcua, and every tag counts up by one. It runs at a set pace, and flat out.
+The server is node-opcua, whose tags count up once all have given their first value: at a set pace,
+and flat out.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import json
 import logging
 import os
 import secrets
+import signal
 import statistics
 import sys
 import tempfile
@@ -41,7 +43,7 @@ class Lap(NamedTuple):
     cpu_us_per_value: float
 
 
-async def measure(count, cpu_seconds, seconds):
+async def measure(server, count, cpu_seconds, seconds):
     """From one moment at which the count moves to another, as values come in bursts."""
 
     async def next_move():
@@ -52,6 +54,7 @@ async def measure(count, cpu_seconds, seconds):
 
         return await until(moved, "more values"), time.monotonic(), cpu_seconds()
 
+    server.process.send_signal(signal.SIGUSR2)
     await asyncio.sleep(SETTLING_SECONDS)
     start = await next_move()
     await asyncio.sleep(seconds)
@@ -81,7 +84,9 @@ async def bare_client(server, tags, seconds):
                 nodes[start : start + PER_CALL], queuesize=QUEUE_SIZE, sampling_interval=0
             )
         await until(lambda: len(handler.seen) == tags, "every first value")
-        return Lap(time.monotonic() - began, *await measure(count, time.process_time, seconds))
+        return Lap(
+            time.monotonic() - began, *await measure(server, count, time.process_time, seconds)
+        )
 
 
 async def adapter(server, tags, seconds, kafka):
@@ -106,7 +111,9 @@ async def adapter(server, tags, seconds, kafka):
             try:
                 await until(has_every_tag, "every first value")
                 first = time.monotonic() - began
-                lap = Lap(first, *await measure(count, lambda: cpu_of(process.pid), seconds))
+                lap = Lap(
+                    first, *await measure(server, count, lambda: cpu_of(process.pid), seconds)
+                )
                 lost = await site.count("Source/plant", "lost")
             finally:
                 await site.stop(process)

@@ -79,7 +79,9 @@ async function main() {
   const counter = (name) => add(name, "Double", { dataType: DataType.Double, value: 0 });
   count([counter("Count")], 20);
   if (tags) {
-    count(Array.from({ length: tags.number }, (_, n) => counter(`Tag${n}`)), tags.everyMs);
+    opcua.Subscription.maxNotificationPerPublishHighLimit = tags.number;
+    const many = Array.from({ length: tags.number }, (_, n) => counter(`Tag${n}`));
+    process.once("SIGUSR2", () => count(many, tags.everyMs));
   }
   await server.start();
 }

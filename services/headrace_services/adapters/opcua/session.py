@@ -6,10 +6,11 @@ from typing import TypeVar
 
 from asyncua import ua
 from asyncua.client.ua_session import UaSession
+from asyncua.common.utils import Buffer
 from asyncua.ua.attribute_ids import AttributeIds
 from asyncua.ua.object_ids import ObjectIds
 from asyncua.ua.status_codes import StatusCodes
-from asyncua.ua.uaerrors import BadTimeout, UaError, UaStatusCodeError
+from asyncua.ua.uaerrors import BadTimeout, BadTooManyPublishRequests, UaError, UaStatusCodeError
 
 from headrace_services.adapters.opcua.notifications import read_republished, read_result
 from headrace_services.adapters.opcua.selection import Node
@@ -21,6 +22,7 @@ Result = TypeVar("Result")
 Receiver = Callable[[ua.PublishResult], Awaitable[None]]
 
 _MAX_PER_CALL = 1000
+_WAITING_REQUESTS = 4
 _CLASSES = ua.NodeClass.Object | ua.NodeClass.Variable | ua.NodeClass.DataType
 _LIMIT_NODES = {
     "read": ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead,
@@ -67,21 +69,32 @@ class Session:
         return granted
 
     async def receive_forever(self) -> None:
+        """Several requests wait at the server, so that a round trip does not bound the rate."""
         await self._has_subscription.wait()
-        while True:
-            request = ua.PublishRequest()
-            request.Parameters.SubscriptionAcknowledgements = self._taken
-            try:
-                # asyncua has no public way to get an answer undecoded.
-                result = read_result(await self._services._send_request(request, timeout=0))
-            except BadTimeout:
-                continue
-            finally:
-                self._taken = []
-            if receiver := self._receivers.get(result.SubscriptionId):
-                await receiver(result)
-            if (message := result.NotificationMessage).NotificationData:
-                self._acknowledge(result.SubscriptionId, message)
+        answers: asyncio.Queue[asyncio.Task[Buffer]] = asyncio.Queue()
+        waiting, wanted = set[asyncio.Task[Buffer]](), _WAITING_REQUESTS
+        try:
+            while True:
+                while len(waiting) < wanted:
+                    waiting.add(asked := asyncio.create_task(self._ask_for_news()))
+                    asked.add_done_callback(answers.put_nowait)
+                waiting.remove(answer := await answers.get())
+                try:
+                    result = read_result(answer.result())
+                except BadTimeout:
+                    continue
+                except BadTooManyPublishRequests:
+                    wanted = max(1, wanted - 1)
+                    continue
+                if receiver := self._receivers.get(result.SubscriptionId):
+                    await receiver(result)
+                if (message := result.NotificationMessage).NotificationData:
+                    self._acknowledge(result.SubscriptionId, message)
+        finally:
+            for each in waiting:
+                if not each.cancel() and not each.cancelled():
+                    # Or asyncio would log the same failure for each of them.
+                    each.exception()
 
     async def republish(self, subscription_id: int, number: int) -> ua.NotificationMessage | None:
         """None if the server no longer has it."""
@@ -199,6 +212,12 @@ class Session:
             raise
         self.is_changing = False
         return result
+
+    async def _ask_for_news(self) -> Buffer:
+        request = ua.PublishRequest()
+        request.Parameters.SubscriptionAcknowledgements, self._taken = self._taken, []
+        # asyncua has no public way to get an answer undecoded.
+        return await self._services._send_request(request, timeout=0)
 
     def _acknowledge(self, subscription_id: int, message: ua.NotificationMessage) -> None:
         self._taken.append(

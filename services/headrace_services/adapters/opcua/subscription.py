@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 _KEEP_ALIVE_MS = 1000
 _LIFETIME_MS = 60_000
-_MAX_PER_MESSAGE = 10_000
+_MAX_PER_MESSAGE = 2500
 _MAX_REPUBLISHED = 100
 _DEADBANDS = {"Absolute": ua.DeadbandType.Absolute, "Percent": ua.DeadbandType.Percent}
 
