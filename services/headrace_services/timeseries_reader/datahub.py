@@ -48,12 +48,12 @@ async def telemetry(
     stored = {name: await _stored_as(db, events, name, span) for name in names} or {
         name: name for name in await _names(db, events, span)
     }
-    has_any = SQL("{} AND {} ?| {}::text[]").format(condition, _MEASUREMENTS, [*stored.values()])
+    has_any = SQL("{} ?| {}::text[]").format(_MEASUREMENTS, [*stored.values()])
     columns = [
         Column(name, _NUMBER.format(_MEASUREMENTS, key), is_direction(name))
         for name, key in stored.items()
     ]
-    return events._replace(condition=has_any, columns=columns)
+    return events._replace(has_value=has_any, columns=columns)
 
 
 async def _stored_as(db: Database, events: Selection, name: str, span: Span) -> str:

@@ -24,6 +24,8 @@ class Selection(NamedTuple):
     condition: Composable
     """It must hold the tenant, or something that was looked up for the tenant."""
     columns: Sequence[Column]
+    has_value: Composable = SQL("true")
+    """Narrows raw rows. Means need no such test, which only slows them."""
 
     def within(self, span: Span) -> Composed:
         clause = SQL("FROM {table} WHERE ({condition}) AND {time} >= {start} AND {time} < {end}")
@@ -42,8 +44,10 @@ async def read(
     if resolution:
         return await means(db, selection, span, span.step(resolution))
     values = _COMMA.join([selection.time, *[each.value for each in selection.columns]])
-    query = SQL("SELECT {} {} ORDER BY 1 LIMIT {}")
-    rows = await db.rows(query.format(values, selection.within(span), limit + 1))
+    query = SQL("SELECT {} {} AND {} ORDER BY 1 LIMIT {}")
+    rows = await db.rows(
+        query.format(values, selection.within(span), selection.has_value, limit + 1)
+    )
     return _series(selection, rows[:limit])._replace(truncated=len(rows) > limit)
 
 
