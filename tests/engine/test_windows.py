@@ -1,5 +1,7 @@
 """When windows close, and what a change of plan does to them."""
 
+import pytest
+
 from headrace.engine.stages import keyed
 from headrace.messages.limits import IDLE_KEY_MS
 from support.engine import Rig, reading
@@ -79,6 +81,19 @@ def test_the_rest_of_a_flushed_slot_is_a_window_with_a_start_of_its_own():
     assert sums(rig.flush()) == [(0, 1)]
     rig.offer(reading(2, 4000))
     assert sums(rig.wait_until(11_000)) == [(4000, 2)]
+
+
+@pytest.mark.parametrize("time", ["receive", "source"])
+def test_an_edited_window_goes_on_with_a_start_of_its_own_and_reopens_no_slot(time):
+    def summing(*more):
+        return route("r", {"aggregate": {"window": "10s", "time": time, "fn": ["sum", *more]}})
+
+    rig = Rig(summing())
+    assert sums(rig.offer(reading(1, 1000), reading(2, 12_000))) == [(0, 1)]
+    assert sums(rig.edit(summing("max"))) == [(10_000, 2)]
+    rig.restart()
+    rig.offer(reading(4, 14_000), reading(8, 2000, log=14_000))
+    assert (sums(rig.wait_until(21_000)), rig.causes) == ([(14_000, 4)], ["Late"])
 
 
 def test_numbers_that_are_not_finite_give_null_and_spare_min_and_max():

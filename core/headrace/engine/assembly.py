@@ -13,6 +13,7 @@ from headrace.engine.stages.base import Stage, StageContext
 from headrace.engine.stages.fan_in import FanInStage
 from headrace.engine.stages.registry import STAGES
 from headrace.engine.stages.select import SelectStage
+from headrace.engine.stages.time_window import TimeWindows
 from headrace.engine.state import Saved
 from headrace.resources.identity import Identity
 from headrace.resources.route import Input, RouteSpec
@@ -74,6 +75,15 @@ class Assembly:
             )
             for each in pipeline
         ]
+
+    def hand_over(self) -> None:
+        """Once all is built: each edited time window goes on from the one that it replaces."""
+        running = self._environment.running
+        for stage in (each for name, each in self.stages.items() if name not in running):
+            if isinstance(stage, TimeWindows):
+                replaced = (old for name, old in running.items() if name not in self.stages)
+                if isinstance(old := next(filter(stage.can_succeed, replaced), None), TimeWindows):
+                    stage.succeed(old)
 
     def _stage(
         self,

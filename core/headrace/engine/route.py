@@ -59,6 +59,7 @@ class RunningRoute:
                 self._branches[label] = _Branch(assembly.pipeline(spec.pipeline, place))
             stages = assembly.pipeline(each.pipeline, ["output", each.destination, each.topic])
             self._branches[label].outputs.append((each, stages))
+        assembly.hand_over()
         self.stages = assembly.stages
         self.reads = frozenset(chain.from_iterable(each.reads for each in self.stages.values()))
         self._timed = [stage for stage in self.stages.values() if stage.tables]

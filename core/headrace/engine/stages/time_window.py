@@ -5,12 +5,13 @@ backlog that arrives an hour late, or a clock that is steadily wrong, still fill
 """
 
 import bisect
+import math
 from operator import attrgetter
 
 import msgspec
 
 from headrace.engine.results import Count
-from headrace.engine.stages.base import StageContext
+from headrace.engine.stages.base import Stage, StageContext
 from headrace.engine.stages.fold import Fold, Folder, Opener
 from headrace.engine.stages.keyed import TIMER_ORDER, Entry, KeyedStage
 from headrace.engine.state import Table
@@ -95,6 +96,26 @@ class TimeWindows(KeyedStage[Series]):
                 self._set_due(entry, now)
                 self.entries.dirty.add(key)
         return out
+
+    def can_succeed(self, old: Stage) -> bool:
+        """Whether their rollups have the same names and starts."""
+        is_alike = (
+            isinstance(old, TimeWindows) and type(old) is type(self) and old.size == self.size
+        )
+        return is_alike and (old.context.route, old.context.key) == (
+            self.context.route,
+            self.context.key,
+        )
+
+    def succeed(self, old: "TimeWindows") -> None:
+        """The old stage is about to emit its windows, and no rollup of ours may overwrite one."""
+        heirs = {}
+        for key, entry in old.entries.rows.items():
+            heirs[key] = heir = msgspec.structs.replace(entry, folds=[], scheduled=math.inf)
+            if entry.folds:
+                heir.flushed_until, heir.due = entry.folds[-1].end, entry.due + IDLE_KEY_MS
+        self.entries.rows.update(heirs)
+        self.settle(heirs)
 
     def _fold_for(self, key: Key, entry: Series, message: Message) -> Fold:
         time, clock = message.recv_ms, message.log_ms + entry.lead
