@@ -13,6 +13,8 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from headrace.resources.base import Mistake
 from headrace.resources.problems import FieldPath, Place, Problem, field_text
 
+_MAX_VALUES = 2_000_000
+
 
 class _JsonConstructor(SafeConstructor):
     """JSON has no dates and no `=` value, so these stay text."""
@@ -58,14 +60,29 @@ def parse(file: str, content: bytes) -> Iterator[Document | Problem]:
     yaml.Constructor = _JsonConstructor
     try:
         for node in yaml.compose_all(content):
-            if (value := yaml.constructor.construct_document(node)) is not None:
+            if _expanded_size(node, {}) > _MAX_VALUES:
+                cause = f"with its aliases, it has over {_MAX_VALUES:,} values"
+                place = Place(file=file, line=node.start_mark.line + 1)
+                yield Problem.of(Mistake(cause, "split it, or use fewer aliases"), place)
+            elif (value := yaml.constructor.construct_document(node)) is not None:
                 yield _if_json(Document(file, value, node))
     except MarkedYAMLError as error:
         yield _syntax_problem(file, content, error)
-    except (YAMLError, ValueError, RecursionError) as error:
+    except RecursionError:
+        yield Problem.of(Mistake("it is nested too deeply", "flatten it"), Place(file=file))
+    except (YAMLError, ValueError) as error:
         cause = str(error).splitlines()[0]
         mistake = Mistake(f"cannot be read as YAML: {cause}", "save the file as UTF-8 text")
         yield Problem.of(mistake, Place(file=file))
+
+
+def _expanded_size(node: Node, known: dict[int, int]) -> int:
+    """A few lines of aliases can stand for more values than fit in memory."""
+    if id(node) not in known:
+        # An alias inside its own anchor counts once here, and is refused later.
+        known[id(node)] = 1
+        known[id(node)] += sum(_expanded_size(child, known) for _, _, child in children(node))
+    return known[id(node)]
 
 
 def _if_json(document: Document) -> Document | Problem:
