@@ -1,6 +1,7 @@
 """`headrace import` of register sheets, as vendors write them and people save them."""
 
 import codecs
+from unicodedata import normalize
 
 import pytest
 from ruamel.yaml import YAML
@@ -83,7 +84,7 @@ def planned_from(path):
     return {name: each.spec for name, each in result.plan.sources.items()}
 
 
-@pytest.mark.parametrize("text", [CLEAN, GERMAN, IN_HEX, IN_SECTIONS])
+@pytest.mark.parametrize("text", [CLEAN, normalize("NFD", CLEAN), GERMAN, IN_HEX, IN_SECTIONS])
 @pytest.mark.parametrize(
     ("start", "line_end"), [(b"", "\n"), (codecs.BOM_UTF8, "\r\n"), (b"", "\r")]
 )

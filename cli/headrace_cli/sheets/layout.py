@@ -73,7 +73,8 @@ def plain(text: str) -> str:
 
 def find_layout(content: bytes, choices: Choices) -> Layout:
     try:
-        text = content.decode(choices.encoding)
+        # Names become topics, which must not depend on how an accent was typed.
+        text = unicodedata.normalize("NFC", content.decode(choices.encoding))
     except (UnicodeError, LookupError) as error:
         remedy = "save it as CSV UTF-8, or give --encoding, such as cp1252, gbk or utf-16"
         raise Unclear(f"the sheet cannot be read as text: {error}", remedy) from None
