@@ -12,7 +12,7 @@ from headrace.errors import SetupError
 from headrace.messages.values import Json, as_text, member
 from headrace.ngsi_ld.entities import Entity
 from headrace.ngsi_ld.geometry import Position
-from headrace.ngsi_ld.requests import send
+from headrace.ngsi_ld.requests import Connections
 from headrace.ngsi_ld.tenants import TENANT_HEADER, default_tenant
 from headrace.resources.subscription import Broker, tenant_fault
 
@@ -36,10 +36,10 @@ class BrokerClient:
         if broker.context:
             relation = 'rel="http://www.w3.org/ns/json-ld#context"; type="application/ld+json"'
             own["Link"] = f"<{httpx.URL(broker.context)}>; {relation}"
-        merged = _parse_headers(headers)
-        merged.update(own)
-        root = broker.endpoint.rstrip("/").removesuffix(_ROOT) + _ROOT
-        self._http = httpx.AsyncClient(base_url=root, headers=merged)
+        self._headers = _parse_headers(headers)
+        self._headers.update(own)
+        self._root = broker.endpoint.rstrip("/").removesuffix(_ROOT) + _ROOT
+        self._http = Connections("the broker")
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -143,14 +143,16 @@ class BrokerClient:
     ) -> httpx.Response:
         if fault := self.cannot_hold(tenant):
             raise BrokerError(fault)
-        request = self._http.build_request(
+        request = httpx.Request(
             method,
-            path,
+            f"{self._root}/{path}",
             params=query,
             content=None if body is None else msgspec.json.encode(body),
-            headers={TENANT_HEADER: tenant} if self._spec.multi_tenant else {},
+            headers=self._headers,
         )
-        reply = await send(self._http, request, "the broker")
+        if self._spec.multi_tenant:
+            request.headers[TENANT_HEADER] = tenant
+        reply = await self._http.send(request)
         if reply.status_code not in expected:
             raise BrokerError(_complaint(reply))
         return reply

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias
 
-import httpx
 import msgspec
 
 from headrace.errors import SetupError
 from headrace.ngsi_ld.broker import BrokerClient
+from headrace.ngsi_ld.requests import Connections
 from headrace.ngsi_ld.subscriptions.ledger import Entry, Ledger
 from headrace.ngsi_ld.subscriptions.tending import Marks, Receiver, Tending, for_each, leave
 from headrace.ngsi_ld.tenants import canonical, default_tenant
@@ -71,7 +71,7 @@ class Checks:
         await self._record(marks)
         async with (
             aclosing(await self._shared.open_broker(self._spec.broker)) as broker,
-            httpx.AsyncClient(trust_env=False) as to_receiver,
+            aclosing(Connections("the telemetry-worker", trust_env=False)) as to_receiver,
         ):
             tending = Tending(
                 self._spec,

@@ -11,7 +11,7 @@ import msgspec
 from headrace.messages.values import Json, as_text, member
 from headrace.ngsi_ld.broker import BrokerClient
 from headrace.ngsi_ld.entities import Entity
-from headrace.ngsi_ld.requests import send
+from headrace.ngsi_ld.requests import Connections
 from headrace.ngsi_ld.subscriptions import rules
 from headrace.ngsi_ld.tenants import SECRET_HEADER, TENANT_HEADER, Secrets
 from headrace.reports.report import TenantState
@@ -66,7 +66,7 @@ class Tending:
     siblings: Collection[str]
     broker: BrokerClient
     receiver: Receiver
-    to_receiver: httpx.AsyncClient
+    to_receiver: Connections
     marks: Marks
     repaired: Callable[[], None]
 
@@ -137,7 +137,7 @@ class Tending:
             return
         headers = {TENANT_HEADER: tenant, SECRET_HEADER: self.receiver.secrets.of(tenant)}
         request = httpx.Request("POST", self.receiver.endpoint, content=body, headers=headers)
-        reply = await send(self.to_receiver, request, "the telemetry-worker")
+        reply = await self.to_receiver.send(request)
         if reply.status_code != 204:
             said = f"{reply.status_code} {reply.text[:200]}"
             raise ConnectionError(f"the telemetry-worker did not take the current values: {said}")
