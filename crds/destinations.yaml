@@ -249,10 +249,11 @@ spec:
                     - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
                       rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
                   layout:
-                    description: 'The set of tables. Default: "observations".'
-                    type: string
+                    description: "The set of tables. `datahub` is Nekazari's, for NGSI-LD measurements and weather. Default: \"observations\"."
                     enum:
                     - observations
+                    - datahub
+                    type: string
                   schema:
                     pattern: ^[a-z_][a-z0-9_]{0,62}$
                     type: string
@@ -466,31 +467,6 @@ spec:
                   endpoint:
                     description: The broker, such as mqtt://broker:1883, or mqtts://broker:8883 for TLS.
                     type: string
-                  topic:
-                    description: 'The topic to publish on. It may hold {topic}, {tenant} and {route}. Default: "{topic}".'
-                    type: string
-                  qos:
-                    description: 'With 0 the broker confirms nothing, so a broken connection can lose messages. Default: 1.'
-                    maximum: 1
-                    minimum: 0
-                    type: integer
-                  retain:
-                    description: "Have the broker keep each topic's last message. Default: false."
-                    type: boolean
-                  protocol:
-                    description: 'The version of MQTT. Under 3.1.1 a broker cannot say that it refused a message. Default: "5".'
-                    enum:
-                    - '5'
-                    - 3.1.1
-                    type: string
-                  clientId:
-                    minLength: 1
-                    type: string
-                    description: Defaults to a random one. Partitions after the first add -1, -2 and so on.
-                  maxMessageBytes:
-                    minimum: 1
-                    type: integer
-                    description: Larger payloads become dead letters. For brokers that do not announce their limit.
                   user:
                     description: Sign in with a name and password.
                     properties:
@@ -672,6 +648,31 @@ spec:
                       rule: '(has(self.ca) ? 1 : 0) + (has(self.caFrom) ? 1 : 0) <= 1'
                     - message: 'set at most one of: cert, certFrom'
                       rule: '(has(self.cert) ? 1 : 0) + (has(self.certFrom) ? 1 : 0) <= 1'
+                  topic:
+                    description: 'The topic to publish on. It may hold {topic}, {tenant} and {route}. Default: "{topic}".'
+                    type: string
+                  qos:
+                    description: 'With 0 the broker confirms nothing, so a broken connection can lose messages. Default: 1.'
+                    maximum: 1
+                    minimum: 0
+                    type: integer
+                  retain:
+                    description: "Have the broker keep each topic's last message. Default: false."
+                    type: boolean
+                  protocol:
+                    description: 'The version of MQTT. Under 3.1.1 a broker cannot say that it refused a message. Default: "5".'
+                    enum:
+                    - '5'
+                    - 3.1.1
+                    type: string
+                  clientId:
+                    minLength: 1
+                    type: string
+                    description: Defaults to a random one. Partitions after the first add -1, -2 and so on.
+                  maxMessageBytes:
+                    minimum: 1
+                    type: integer
+                    description: Larger payloads become dead letters. For brokers that do not announce their limit.
                 required:
                 - endpoint
                 type: object
@@ -1054,6 +1055,9 @@ spec:
               problem:
                 type: string
                 description: The cause of the first condition that is not True, else `lastError`.
+              healthyTenants:
+                type: string
+                description: 'Of a Subscription: how many of its tenants are healthy, such as 2/3.'
               measuredAt:
                 type: string
                 description: When the fields below last changed.
@@ -1079,4 +1083,19 @@ spec:
               lastError:
                 type: string
                 description: The latest dead letter, loss or failure, with its time.
+              tenants:
+                description: 'Of a Subscription: up to 1,000 tenants, those that fail first.'
+                type: object
+                additionalProperties:
+                  properties:
+                    entities:
+                      type: integer
+                      description: How many entities have a subscribed type. With a wrong `context`, none has.
+                    lastNotification:
+                      type: string
+                      description: When the broker last sent one.
+                    problem:
+                      type: string
+                      description: Why the tenant is not healthy.
+                  type: object
             type: object

@@ -27,6 +27,15 @@ spec:
     - name: Reason
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - name: Routed
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Routed")].status
+    - name: Tenants
+      type: string
+      jsonPath: .status.healthyTenants
+    - name: Rate
+      type: string
+      jsonPath: .status.rate
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -36,7 +45,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: A Subscription asks an NGSI-LD broker for its tenants' updates. Not acted on yet.
+        description: A Subscription keeps an NGSI-LD broker sending its tenants' updates to the bus.
         required:
         - spec
         properties:
@@ -52,7 +61,7 @@ spec:
                 pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                 maxLength: 63
           spec:
-            description: A Subscription asks an NGSI-LD broker for its tenants' updates. Not acted on yet.
+            description: A Subscription keeps an NGSI-LD broker sending its tenants' updates to the bus.
             properties:
               broker:
                 properties:
@@ -63,7 +72,7 @@ spec:
                   context:
                     pattern: ^https?://[^/]+
                     type: string
-                    description: The JSON-LD context in which entity types are named.
+                    description: The JSON-LD context in which types and attributes are named. Use one everywhere.
                   headersFrom:
                     description: 'More headers for each request, one `Name: value` on each line.'
                     properties:
@@ -101,6 +110,9 @@ spec:
                     x-kubernetes-validations:
                     - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
                       rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                  multiTenant:
+                    description: 'False for a broker that refuses tenant headers. It then serves the default tenant alone. Default: true.'
+                    type: boolean
                 required:
                 - endpoint
                 type: object
@@ -111,7 +123,7 @@ spec:
                   type: string
                 minItems: 1
                 type: array
-                description: The types of entity to be told about.
+                description: Defaults to AgriSensor, Device, AgriParcel, VegetationIndex and CropHealthAssessment.
               tenants:
                 properties:
                   names:
@@ -124,7 +136,7 @@ spec:
                   database:
                     properties:
                       dsnFrom:
-                        description: The PostgreSQL connection string of a database with a `tenants` table.
+                        description: Where to read the connection string of the platform's PostgreSQL database.
                         properties:
                           secretKeyRef:
                             properties:
@@ -163,17 +175,17 @@ spec:
                     required:
                     - dsnFrom
                     type: object
-                    description: More tenants, from a database.
+                    description: More tenants, from the column `tenant_id` of the table `tenants`.
                 type: object
-                description: Whose entities to be told about.
+                description: "Whose entities to be told about. Without any, the default tenant's: `platform`."
               checkEvery:
-                description: 'How often subscriptions are checked. Default: "60s".'
+                description: 'How often subscriptions are checked and repaired. Default: "60s".'
                 pattern: ^([0-9]{1,9})(ms|s|m|h|d)$
                 type: string
               notifyEndpoint:
                 pattern: ^https?://[^/]+
                 type: string
-                description: Where the broker sends its notifications.
+                description: The telemetry-worker as the broker reaches it. Defaults to its Service, or `run --listen`.
             required:
             - broker
             type: object
@@ -223,6 +235,9 @@ spec:
               problem:
                 type: string
                 description: The cause of the first condition that is not True, else `lastError`.
+              healthyTenants:
+                type: string
+                description: 'Of a Subscription: how many of its tenants are healthy, such as 2/3.'
               measuredAt:
                 type: string
                 description: When the fields below last changed.
@@ -248,4 +263,19 @@ spec:
               lastError:
                 type: string
                 description: The latest dead letter, loss or failure, with its time.
+              tenants:
+                description: 'Of a Subscription: up to 1,000 tenants, those that fail first.'
+                type: object
+                additionalProperties:
+                  properties:
+                    entities:
+                      type: integer
+                      description: How many entities have a subscribed type. With a wrong `context`, none has.
+                    lastNotification:
+                      type: string
+                      description: When the broker last sent one.
+                    problem:
+                      type: string
+                      description: Why the tenant is not healthy.
+                  type: object
             type: object

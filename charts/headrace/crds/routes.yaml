@@ -1740,6 +1740,9 @@ spec:
               problem:
                 type: string
                 description: The cause of the first condition that is not True, else `lastError`.
+              healthyTenants:
+                type: string
+                description: 'Of a Subscription: how many of its tenants are healthy, such as 2/3.'
               measuredAt:
                 type: string
                 description: When the fields below last changed.
@@ -1765,4 +1768,19 @@ spec:
               lastError:
                 type: string
                 description: The latest dead letter, loss or failure, with its time.
+              tenants:
+                description: 'Of a Subscription: up to 1,000 tenants, those that fail first.'
+                type: object
+                additionalProperties:
+                  properties:
+                    entities:
+                      type: integer
+                      description: How many entities have a subscribed type. With a wrong `context`, none has.
+                    lastNotification:
+                      type: string
+                      description: When the broker last sent one.
+                    problem:
+                      type: string
+                      description: Why the tenant is not healthy.
+                  type: object
             type: object

@@ -212,12 +212,25 @@ spec:
                 description: Metadata copied into every envelope, such as site or line.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              spool:
+                description: The backlog on disk. In a cluster, add `storage` so that it outlasts the pod.
+                properties:
+                  maxSize:
+                    description: 'The most that the spool may hold, compressed. Default: "1Gi".'
+                    pattern: ^([0-9]{1,9})(k|M|G|T|Ki|Mi|Gi|Ti)$
+                    type: string
+                type: object
+              healthThresholds:
+                description: When a signal counts as stale.
+                properties:
+                  staleSignalSecs:
+                    description: 'A signal that has given no reading for this long is stale. Default: 30.'
+                    minimum: 1
+                    type: integer
+                type: object
               opcua:
                 description: Subscribe to an OPC UA server.
                 properties:
-                  id:
-                    type: string
-                    description: The instance level of the topics. Defaults to the Source's name.
                   endpoint:
                     description: The server's address, such as opc.tcp://plc:4840.
                     type: string
@@ -274,11 +287,330 @@ spec:
                     x-kubernetes-validations:
                     - message: 'set exactly one of: password, passwordFrom'
                       rule: '(has(self.password) ? 1 : 0) + (has(self.passwordFrom) ? 1 : 0) == 1'
+                  userCertificate:
+                    description: Sign in with a certificate instead of anonymously.
+                    properties:
+                      source:
+                        type: string
+                        description: Has no effect. It may stand beside the two paths, as it does for edgecommons.
+                        enum:
+                        - file
+                      cert:
+                        minLength: 1
+                        type: string
+                        description: The certificate in PEM form.
+                      certFrom:
+                        description: Where to read the certificate in PEM form.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      certPath:
+                        minLength: 1
+                        type: string
+                        description: The certificate's file.
+                      keyFrom:
+                        description: Where to read the private key in PEM form. It cannot be written in the resource.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      keyPath:
+                        minLength: 1
+                        type: string
+                        description: The private key's file.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set exactly one of: cert, certFrom, certPath'
+                      rule: '(has(self.cert) ? 1 : 0) + (has(self.certFrom) ? 1 : 0) + (has(self.certPath) ? 1 : 0) == 1'
+                    - message: 'set exactly one of: keyFrom, keyPath'
+                      rule: '(has(self.keyFrom) ? 1 : 0) + (has(self.keyPath) ? 1 : 0) == 1'
+                  securityPolicy:
+                    description: 'The algorithms that sign and encrypt. Basic256 and Basic128Rsa15 are for old servers. Default: "None".'
+                    enum:
+                    - None
+                    - Basic256Sha256
+                    - Aes128_Sha256_RsaOaep
+                    - Aes256_Sha256_RsaPss
+                    - Basic256
+                    - Basic128Rsa15
+                    type: string
+                  messageMode:
+                    description: 'Under a securityPolicy, None means SignAndEncrypt. Default: "None".'
+                    enum:
+                    - None
+                    - Sign
+                    - SignAndEncrypt
+                    type: string
+                  clientCertificate:
+                    description: Who this client is, under a securityPolicy. The server must trust it.
+                    properties:
+                      source:
+                        type: string
+                        description: Has no effect. It may stand beside the two paths, as it does for edgecommons.
+                        enum:
+                        - file
+                      cert:
+                        minLength: 1
+                        type: string
+                        description: The certificate in PEM form.
+                      certFrom:
+                        description: Where to read the certificate in PEM form.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      certPath:
+                        minLength: 1
+                        type: string
+                        description: The certificate's file.
+                      keyFrom:
+                        description: Where to read the private key in PEM form. It cannot be written in the resource.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      keyPath:
+                        minLength: 1
+                        type: string
+                        description: The private key's file.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set exactly one of: cert, certFrom, certPath'
+                      rule: '(has(self.cert) ? 1 : 0) + (has(self.certFrom) ? 1 : 0) + (has(self.certPath) ? 1 : 0) == 1'
+                    - message: 'set exactly one of: keyFrom, keyPath'
+                      rule: '(has(self.keyFrom) ? 1 : 0) + (has(self.keyPath) ? 1 : 0) == 1'
+                  applicationUri:
+                    minLength: 1
+                    type: string
+                    description: Defaults to the URI in clientCertificate, which it must equal.
+                  trust:
+                    description: Which servers to believe, under a securityPolicy.
+                    properties:
+                      serverCertificate:
+                        minLength: 1
+                        type: string
+                        description: The server's own certificate in PEM form. Several may follow each other.
+                      serverCertificateFrom:
+                        description: Where to read the server's certificate.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      ca:
+                        minLength: 1
+                        type: string
+                        description: Authorities in PEM form. A certificate from one must name the endpoint's host.
+                      caFrom:
+                        description: Where to read the authorities.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      pkiDir:
+                        minLength: 1
+                        type: string
+                        description: A folder with trusted/ and issuers/. An unknown certificate is saved in its rejected/.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set at most one of: serverCertificate, serverCertificateFrom'
+                      rule: '(has(self.serverCertificate) ? 1 : 0) + (has(self.serverCertificateFrom) ? 1 : 0) <= 1'
+                    - message: 'set at most one of: ca, caFrom'
+                      rule: '(has(self.ca) ? 1 : 0) + (has(self.caFrom) ? 1 : 0) <= 1'
                   timeoutMs:
                     description: 'How long the server may take to answer before the connection counts as lost. Default: 10000.'
                     maximum: 86400000
                     minimum: 1
                     type: integer
+                  id:
+                    type: string
+                    description: The instance level of the topics. Defaults to the Source's name.
                   publish:
                     description: Batching, and refreshing of steady values.
                     properties:
@@ -490,6 +822,9 @@ spec:
                 - endpoint
                 - subscriptions
                 type: object
+                x-kubernetes-validations:
+                - message: 'set at most one of: user, userCertificate'
+                  rule: '(has(self.user) ? 1 : 0) + (has(self.userCertificate) ? 1 : 0) <= 1'
               modbus:
                 description: Poll a Modbus device.
                 properties:
@@ -497,17 +832,45 @@ spec:
                     type: string
                     description: The instance level of the topics. Defaults to the Source's name.
                   transport:
-                    description: 'How the device is reached. Default: "tcp".'
-                    type: string
+                    description: "rtu is a serial line. rtutcp is a converter that passes a serial line's frames over TCP. Default: \"tcp\"."
                     enum:
                     - tcp
-                  host:
-                    description: The host name or IP address of the device or its gateway.
+                    - rtu
+                    - rtutcp
                     type: string
+                  host:
+                    type: string
+                    description: For tcp and rtutcp, the host name or IP address of the device or its gateway.
                   port:
                     description: 'Its TCP port. Default: 502.'
                     maximum: 65535
                     minimum: 1
+                    type: integer
+                  serialPort:
+                    minLength: 1
+                    type: string
+                    description: For rtu, the serial device, such as /dev/ttyUSB0.
+                  baudRate:
+                    description: "For rtu, the line's speed. Default: 9600."
+                    maximum: 4000000
+                    minimum: 50
+                    type: integer
+                  parity:
+                    description: 'For rtu: none, even or odd. Write "N" in quotes, or kubectl takes it for false. Default: "N".'
+                    enum:
+                    - 'N'
+                    - E
+                    - O
+                    type: string
+                  stopBits:
+                    description: 'For rtu, the number of stop bits. Default: 1.'
+                    maximum: 2
+                    minimum: 1
+                    type: integer
+                  byteSize:
+                    description: 'For rtu, the number of data bits. Default: 8.'
+                    maximum: 8
+                    minimum: 7
                     type: integer
                   unitId:
                     description: 'The unit to ask, for poll groups that name none. Default: 1.'
@@ -695,13 +1058,429 @@ spec:
                     minItems: 1
                     type: array
                 required:
-                - host
                 - pollGroups
+                type: object
+                x-kubernetes-validations:
+                - message: 'set exactly one of: host, serialPort'
+                  rule: '(has(self.host) ? 1 : 0) + (has(self.serialPort) ? 1 : 0) == 1'
+              mqtt:
+                description: Subscribe to an MQTT broker.
+                properties:
+                  endpoint:
+                    description: The broker, such as mqtt://broker:1883, or mqtts://broker:8883 for TLS.
+                    type: string
+                  user:
+                    description: Sign in with a name and password.
+                    properties:
+                      username:
+                        description: The account's name on the server.
+                        minLength: 1
+                        type: string
+                      password:
+                        type: string
+                        description: The password, readable by all who can read this resource or the bus. Prefer passwordFrom.
+                      passwordFrom:
+                        description: Where to read the password.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                    required:
+                    - username
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set exactly one of: password, passwordFrom'
+                      rule: '(has(self.password) ? 1 : 0) + (has(self.passwordFrom) ? 1 : 0) == 1'
+                  tls:
+                    description: Certificates for an mqtts endpoint.
+                    properties:
+                      ca:
+                        minLength: 1
+                        type: string
+                        description: The authorities to trust, in place of the system's.
+                      caFrom:
+                        description: Where to read the authorities.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      cert:
+                        minLength: 1
+                        type: string
+                        description: The client's certificate.
+                      certFrom:
+                        description: Where to read the client's certificate.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      keyFrom:
+                        description: Where to read that certificate's private key. It cannot be written in the resource.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set at most one of: ca, caFrom'
+                      rule: '(has(self.ca) ? 1 : 0) + (has(self.caFrom) ? 1 : 0) <= 1'
+                    - message: 'set at most one of: cert, certFrom'
+                      rule: '(has(self.cert) ? 1 : 0) + (has(self.certFrom) ? 1 : 0) <= 1'
+                  topics:
+                    description: The filters to subscribe to, such as plant/+/temperature.
+                    items:
+                      pattern: ^(([^/+#]*|\+)/)*([^/+#]*|\+|#)$
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                  qos:
+                    description: 'With 0 the broker keeps nothing for the Source, and sends nothing twice. Default: 1.'
+                    maximum: 1
+                    minimum: 0
+                    type: integer
+                  format:
+                    description: 'auto takes envelopes, JSON and bare text. json and text take each payload as a body. Default: "auto".'
+                    enum:
+                    - auto
+                    - json
+                    - text
+                    type: string
+                  topicPrefix:
+                    type: string
+                    description: Put before each message's topic, such as site1/.
+                  retained:
+                    description: 'Take the messages that the broker has retained from before the subscription. Default: true.'
+                    type: boolean
+                  protocol:
+                    description: 'The version of MQTT. Default: "5".'
+                    enum:
+                    - '5'
+                    - 3.1.1
+                    type: string
+                  clientId:
+                    minLength: 1
+                    type: string
+                    description: Names the session. Defaults to one made from the installation's and the Source's names.
+                  persistentSession:
+                    description: 'Have the broker keep messages while the Source is away. Default: true.'
+                    type: boolean
+                  sessionExpiry:
+                    description: 'Under MQTT 5, how long the broker keeps the session of a Source that is away. Default: "7d".'
+                    pattern: ^([0-9]{1,9})(ms|s|m|h|d)$
+                    type: string
+                  keepAlive:
+                    description: 'A broker that is silent for twice this long counts as lost. Default: "10s".'
+                    pattern: ^([0-9]{1,9})(ms|s|m|h|d)$
+                    type: string
+                required:
+                - endpoint
+                - topics
+                type: object
+              weather:
+                description: Fetch weather from Open-Meteo.
+                properties:
+                  locations:
+                    description: The places to fetch.
+                    items:
+                      properties:
+                        municipalityCode:
+                          description: 'The key of its rows. It is text: write "01059" in quotes.'
+                          pattern: ^[A-Za-z0-9_-]{1,64}$
+                          type: string
+                        latitude:
+                          description: Degrees north.
+                          maximum: 90
+                          minimum: -90
+                          type: number
+                        longitude:
+                          description: Degrees east.
+                          maximum: 180
+                          minimum: -180
+                          type: number
+                        tenant:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                          description: Whose location it is. Defaults to the Source's tenant.
+                      required:
+                      - municipalityCode
+                      - latitude
+                      - longitude
+                      type: object
+                    maxItems: 10000
+                    type: array
+                  database:
+                    properties:
+                      dsnFrom:
+                        description: Where to read the connection string of the platform's PostgreSQL database.
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                    required:
+                    - dsnFrom
+                    type: object
+                    description: More places, from `tenant_weather_locations` and `catalog_municipalities`.
+                  broker:
+                    properties:
+                      endpoint:
+                        description: The NGSI-LD broker's address, such as http://orion:1026.
+                        pattern: ^https?://[^/]+
+                        type: string
+                      context:
+                        pattern: ^https?://[^/]+
+                        type: string
+                        description: The JSON-LD context in which types and attributes are named. Use one everywhere.
+                      headersFrom:
+                        description: 'More headers for each request, one `Name: value` on each line.'
+                        properties:
+                          secretKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a Secret.
+                          configMapKeyRef:
+                            properties:
+                              name:
+                                description: The name of the Secret or ConfigMap, in the same namespace.
+                                minLength: 1
+                                type: string
+                              key:
+                                description: The entry to read.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            - key
+                            type: object
+                            description: An entry of a ConfigMap.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                          rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                      multiTenant:
+                        description: 'False for a broker that refuses tenant headers. It then serves the default tenant alone. Default: true.'
+                        type: boolean
+                    required:
+                    - endpoint
+                    type: object
+                    description: Keep a WeatherObserved entity here for each AgriParcel within 10 km of a place.
+                  endpoint:
+                    description: "Open-Meteo's address. Paid plans have another. Default: \"https://api.open-meteo.com\"."
+                    pattern: ^https?://[^/]+
+                    type: string
+                  apiKeyFrom:
+                    description: Where to read a paid plan's key.
+                    properties:
+                      secretKeyRef:
+                        properties:
+                          name:
+                            description: The name of the Secret or ConfigMap, in the same namespace.
+                            minLength: 1
+                            type: string
+                          key:
+                            description: The entry to read.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: An entry of a Secret.
+                      configMapKeyRef:
+                        properties:
+                          name:
+                            description: The name of the Secret or ConfigMap, in the same namespace.
+                            minLength: 1
+                            type: string
+                          key:
+                            description: The entry to read.
+                            minLength: 1
+                            type: string
+                        required:
+                        - name
+                        - key
+                        type: object
+                        description: An entry of a ConfigMap.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'set exactly one of: secretKeyRef, configMapKeyRef'
+                      rule: '(has(self.secretKeyRef) ? 1 : 0) + (has(self.configMapKeyRef) ? 1 : 0) == 1'
+                  every:
+                    description: 'How often to fetch. Default: "1h".'
+                    pattern: ^([0-9]{1,9})(ms|s|m|h|d)$
+                    type: string
                 type: object
             type: object
             x-kubernetes-validations:
-            - message: 'set exactly one of: opcua, modbus, plugin'
-              rule: '(has(self.opcua) ? 1 : 0) + (has(self.modbus) ? 1 : 0) + (has(self.plugin) ? 1 : 0) == 1'
+            - message: 'set exactly one of: opcua, modbus, mqtt, weather, plugin'
+              rule: '(has(self.opcua) ? 1 : 0) + (has(self.modbus) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.weather) ? 1 : 0) + (has(self.plugin) ? 1 : 0) == 1'
           status:
             description: What the workers report. Measurements are renewed at most every 30 seconds.
             properties:
@@ -748,6 +1527,9 @@ spec:
               problem:
                 type: string
                 description: The cause of the first condition that is not True, else `lastError`.
+              healthyTenants:
+                type: string
+                description: 'Of a Subscription: how many of its tenants are healthy, such as 2/3.'
               measuredAt:
                 type: string
                 description: When the fields below last changed.
@@ -773,4 +1555,19 @@ spec:
               lastError:
                 type: string
                 description: The latest dead letter, loss or failure, with its time.
+              tenants:
+                description: 'Of a Subscription: up to 1,000 tenants, those that fail first.'
+                type: object
+                additionalProperties:
+                  properties:
+                    entities:
+                      type: integer
+                      description: How many entities have a subscribed type. With a wrong `context`, none has.
+                    lastNotification:
+                      type: string
+                      description: When the broker last sent one.
+                    problem:
+                      type: string
+                      description: Why the tenant is not healthy.
+                  type: object
             type: object
