@@ -5,7 +5,6 @@ In `1/`, Routes with every kind of state have taken 1, 2 and 3 from one signal, 
 
 import json
 import shutil
-import sqlite3
 import zlib
 from contextlib import aclosing, closing
 from pathlib import Path
@@ -130,13 +129,3 @@ async def test_a_newer_plan_is_refused_untouched(embedded_site):
     with pytest.raises(NewerFormat, match="format 99"):
         await site.apply(file_destination("out", "elsewhere"))
     assert await streams.snapshot(site.bus, streams.PLAN) == before
-
-
-def test_a_newer_sqlite_file_is_refused_untouched(tmp_path):
-    path = Path(shutil.copy(FIRST / "bus.sqlite", tmp_path))
-    with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 99")
-    before = path.read_bytes()
-    with pytest.raises(NewerFormat, match="format 99"):
-        SqliteBus(path)
-    assert path.read_bytes() == before

@@ -6,16 +6,11 @@ It uses paho directly, because aiomqtt does not tell a refused publication from 
 import asyncio
 import secrets
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
-from headrace.connectors.network import describe_os_error, host_and_port
-from headrace.connectors.tls import client_context
+from headrace.connectors.mqtt import Broker
 from headrace.resources.brokers import MqttTarget
-from headrace.resources.credentials import Tls, given
 
 T = TypeVar("T")
 
@@ -28,10 +23,6 @@ _LARGEST_PACKET = 2**28 - 1
 class Link:
     def __init__(self, settings: MqttTarget, partition: int) -> None:
         self._settings, self._loop = settings, asyncio.get_running_loop()
-        url = urlsplit(settings.endpoint)
-        self._host = url.hostname or ""
-        self._port = url.port or (8883 if url.scheme == "mqtts" else 1883)
-        self.endpoint = host_and_port(self._host, self._port)
         self.window, self.max_packet = _MAX_IN_FLIGHT, _LARGEST_PACKET
         """How many publications may be unanswered, and the size of the largest."""
         self._accepted: asyncio.Future[Any] = self._loop.create_future()
@@ -39,18 +30,10 @@ class Link:
         self._unanswered: dict[int, asyncio.Future[ReasonCode]] = {}
         # A broker drops a client when another connects under the same id.
         name = settings.client_id or f"headrace-{secrets.token_hex(6)}"
-        is_v5 = settings.protocol == "5"
-        self._client = client = Client(
-            CallbackAPIVersion.VERSION2,
-            f"{name}-{partition}" if partition else name,
-            protocol=MQTTProtocolVersion.MQTTv5 if is_v5 else MQTTProtocolVersion.MQTTv311,
-            reconnect_on_failure=False,
-        )
+        client_id = f"{name}-{partition}" if partition else name
+        self._broker = Broker(settings, settings.protocol, client_id)
+        self.endpoint, client = self._broker.endpoint, self._broker.client
         client.max_inflight_messages_set(_MAX_IN_FLIGHT)
-        if url.scheme == "mqtts":
-            client.tls_set_context(client_context(settings.tls or Tls()))
-        if user := settings.user:
-            client.username_pw_set(user.username, given(user.password, user.password_from))
         # paho calls these on a thread of its own.
         soon = self._loop.call_soon_threadsafe
         client.on_connect = lambda *call: soon(self._on_connect, call[3], call[4])  # type: ignore[assignment]
@@ -58,21 +41,15 @@ class Link:
         client.on_disconnect = lambda *call: soon(self._on_disconnect, call[3])  # type: ignore[assignment]
 
     async def open(self) -> None:
-        try:
-            await asyncio.to_thread(
-                self._client.connect, self._host, self._port, _KEEP_ALIVE_SECONDS
-            )
-        except OSError as error:
-            cause = describe_os_error(error)
-            raise ConnectionError(f"cannot connect to {self.endpoint}: {cause}") from error
-        self._client.loop_start()
+        await self._broker.connect(_KEEP_ALIVE_SECONDS)
         limits = await self.answer(self._accepted)
         self.window = min(self.window, getattr(limits, "ReceiveMaximum", self.window))
         self.max_packet = getattr(limits, "MaximumPacketSize", self.max_packet)
 
     def publish(self, topic: str, payload: bytes) -> asyncio.Future[ReasonCode]:
         self.require_open()
-        sent = self._client.publish(topic, payload, self._settings.qos, self._settings.retain)
+        settings = self._settings
+        sent = self._broker.client.publish(topic, payload, settings.qos, settings.retain)
         answer = self._unanswered[sent.mid] = self._loop.create_future()
         return answer
 
@@ -90,8 +67,7 @@ class Link:
             raise ConnectionError(f"{self.endpoint} {self._ended.result()}")
 
     async def close(self) -> None:
-        self._client.disconnect()
-        await asyncio.to_thread(self._client.loop_stop)
+        await self._broker.close()
 
     def _on_connect(self, code: ReasonCode, limits: Any) -> None:
         if code.is_failure:
