@@ -20,6 +20,7 @@ from headrace.connectors.batching import Batcher
 from headrace.resources.base import duration_ms
 from headrace.resources.metadata import PointMetadata
 from headrace.resources.opcua import OpcUa
+from headrace.tasks import within
 from headrace_services.adapters.opcua.notifications import Changes, changes_in
 from headrace_services.adapters.opcua.properties import data_types_of, discover_metadata
 from headrace_services.adapters.opcua.selection import Node, Wanted, identify
@@ -37,6 +38,7 @@ _KEEP_ALIVE_MS = 1000
 _LIFETIME_MS = 60_000
 _MAX_PER_MESSAGE = 2500
 _MAX_REPUBLISHED = 100
+_SENDING_SECONDS = 0.1
 _DEADBANDS = {"Absolute": ua.DeadbandType.Absolute, "Percent": ua.DeadbandType.Percent}
 
 
@@ -74,7 +76,7 @@ class Subscription:
         self._handles = itertools.count(1)
         self._items: dict[int, _Item] = {}
         self._published: OrderedDict[_Item, tuple[float, Sample]] = OrderedDict()
-        self._next_sequence = 1
+        self._next_sequence, self._in_a_row = 1, 0
         self._heard_at = 0.0
         self._longest_silence = math.inf
 
@@ -165,6 +167,10 @@ class Subscription:
         self._take(message)
         if self._refresh_ms and not result.MoreNotifications:
             self._refresh(self._refresh_ms, real_time(message.PublishTime) or datetime.now(UTC))
+        if self._in_a_row >= _MAX_PER_MESSAGE:
+            # A send takes many turns of the event loop, and a flood would leave it too few.
+            self._in_a_row = 0
+            await within(_SENDING_SECONDS, self._feed.durable())
 
     async def _fetch_missed(self, subscription_id: int, before: int) -> None:
         """What was on its way when a connection broke is still with the server."""
@@ -210,6 +216,7 @@ class Subscription:
 
     def _publish(self, item: _Item, sample: Sample) -> None:
         self._batcher.add(item.signal, sample)
+        self._in_a_row += 1
         if self._refresh_ms:
             self._published[item] = self._heard_at, sample
             self._published.move_to_end(item)
