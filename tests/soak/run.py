@@ -96,6 +96,8 @@ class Run:
         since, newest = from_ms(self._sensors.time_of(number)), self._found.newest
 
         def has_arrived():
+            # Looking more often would take the CPU from the workers.
+            time.sleep(0.3)
             self.workers.require_alive()
             self._found.read_new_files(self.disk / "files")
             if len(newest) < 2 * SIGNALS + 2 or min(newest.values()) < number:
