@@ -41,9 +41,9 @@ class Engine:
     def offer(self, batch: list[Message], now: int) -> None:
         """`now` is the log time that the batch reaches. An empty batch only lets time pass."""
         self.dispatcher.dispatch(batch)
-        for route in self.routes.values():
-            if route.next_due <= now or any(inbox.messages for inbox in route.inboxes):
-                route.run(now)
+        busy = [route for route, waiting in self._inboxes if waiting or route.next_due <= now]
+        for route in dict.fromkeys(busy):
+            route.run(now)
 
     def switch(self, plan: Plan, now: int) -> None:
         """Unchanged stages keep their state. The others emit what they hold, as they were."""
@@ -64,7 +64,7 @@ class Engine:
     @property
     def next_due(self) -> float:
         """The log time before which time alone changes nothing."""
-        return min((route.next_due for route in self.routes.values()), default=math.inf)
+        return min([route.next_due for route in self.routes.values()], default=math.inf)
 
     def changes(self) -> Iterator[Change]:
         """The state that has changed since the last call."""
@@ -88,6 +88,7 @@ class Engine:
         self.plan, self.routes = plan, routes
         for name, route in routes.items():
             route.paused = name in plan.paused
+        self._inboxes = [(each, box.messages) for each in routes.values() for box in each.inboxes]
         self._stateful = [stage for stage in _stages(routes).values() if stage.tables]
         self.blocks = any(stage.blocks for stage in _stages(routes).values())
         self.dispatcher = Dispatcher(_enabled(plan), routes, self.results, self._share.gatekeeper)

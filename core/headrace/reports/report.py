@@ -60,6 +60,8 @@ class Activity(msgspec.Struct, rename="camel", omit_defaults=True):
     @property
     def done(self) -> dict[str, int]:
         """What this worker has counted. Unlike `counts`, it never goes back after an error."""
+        if not self.inherited:
+            return dict(self.counts)
         names = {**self.counts, **self.inherited}
         return {what: self.counts.get(what, 0) - self.inherited.get(what, 0) for what in names}
 

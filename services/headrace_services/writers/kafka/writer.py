@@ -111,7 +111,13 @@ class KafkaWriter:
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS) as deadline:
                 now = asyncio.get_running_loop().time
-                yield lambda: deadline.reschedule(now() + _DEADLINE_SECONDS)
+
+                def renew() -> None:
+                    # At most once a second, as a new timer costs more than a send.
+                    if (later := now() + _DEADLINE_SECONDS) > (deadline.when() or 0) + 1:
+                        deadline.reschedule(later)
+
+                yield renew
         except TimeoutError:
             raise ConnectionError(f"{cluster} did not answer in {_DEADLINE_SECONDS} s") from None
         except UnknownTopicOrPartitionError:
