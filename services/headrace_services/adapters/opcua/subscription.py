@@ -38,7 +38,7 @@ _KEEP_ALIVE_MS = 1000
 _LIFETIME_MS = 60_000
 _MAX_PER_MESSAGE = 2500
 _MAX_REPUBLISHED = 100
-_SENDING_SECONDS = 0.1
+_SENDING_SECONDS = 0.25
 _DEADBANDS = {"Absolute": ua.DeadbandType.Absolute, "Percent": ua.DeadbandType.Percent}
 
 
