@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from headrace.bus import streams
-from headrace.bus.protocol import BusError, Gap, Outgoing, Progress, Reader
-from headrace.bus.records import message_record, ticks
+from headrace.bus.protocol import BusError, Gap, Reader
+from headrace.bus.records import ticks
 from headrace.engine.engine import Engine, Share
 from headrace.engine.results import BUS, Results
 from headrace.messages.envelope import now_ms
 from headrace.planning.plan import Plan
 from headrace.reports.report import Reason, Report
-from headrace.resources.kinds import ROUTE, subject
 from headrace.runtime import pulse
 from headrace.runtime.checkpoint import Checkpoint, claimed
+from headrace.runtime.committing import Committer
 from headrace.runtime.intake import Intake
 from headrace.runtime.memory import tune_for_batches
 from headrace.runtime.merge import Merge
@@ -28,14 +28,8 @@ from headrace.scripting.contract import ScriptRunner
 from headrace.scripting.runner import ChildRunner
 from headrace.telemetry import tracing
 
-COMMIT_SECONDS = 0.1
-# With nothing to deliver, a commit only shortens the replay after a crash.
-QUIET_COMMIT_SECONDS = 1.0
-# A shard with many keys waits longer, or it would write a row of state for each message.
-_QUIET_ROWS_PER_SECOND, _MAX_QUIET_SECONDS = 1000, 5.0
 _IDLE_SECONDS = 0.6
 TICK_SECONDS = 0.1
-_MAX_BATCHES_AHEAD = 8
 
 
 @dataclass(frozen=True)
@@ -81,25 +75,17 @@ class _RouteShard:
         found = engine.results if assignment.share.gatekeeper else Results()
         self._intake, self._intake_results = Intake(checkpoint, found), found
         self._steering = Steering(checkpoint, engine, report)
-        self._awaited_version = 0
-        self._batches_ahead = 0
-        self._quiet_seconds = QUIET_COMMIT_SECONDS
-        self._uncommitted = self._switched = False
-        self._committing: asyncio.Task[None] | None = None
-        self._committed_at = self._ticked_at = 0.0
+        self._commits = Committer(checkpoint, engine, self._steering, report, assignment.lag_group)
+        self._awaited_version, self._ticked_at = 0, 0.0
         self._advanced_at = time.monotonic()
 
     async def run(self) -> None:
         self._report.version = self._engine.plan.version
-        self._describe_routes()
-        try:
+        self._steering.describe_routes()
+        async with aclosing(self._commits):
             while not self._stopping.is_set():
                 await (self._sleep() if self._has_nothing_to_read else self._read())
-            await self._commit_and_wait()
-        finally:
-            if self._committing:
-                self._committing.cancel()
-                await asyncio.gather(self._committing, return_exceptions=True)
+            await self._commits.commit_and_wait()
 
     @property
     def _has_nothing_to_read(self) -> bool:
@@ -116,7 +102,7 @@ class _RouteShard:
                     positions.put(each, max(positions.rows.get(each, 0), plan.offsets[each]))
                 return
             await self._switch(plan)
-        await self._commit_and_wait()
+        await self._commits.commit_and_wait()
         if self._worker.plans.trouble:
             self._report.set_state(Reason.BUS_UNAVAILABLE, self._worker.plans.trouble)
         else:
@@ -142,14 +128,14 @@ class _RouteShard:
                 self._report.lag = sum(map(reader.lag, partitions))
                 await self._process(merge)
                 self._step_over_holes(reader, merge)
-                await self._commit_if_due()
+                await self._commits.commit_if_due()
                 await self._tick_if_waiting(reader, merge)
 
     def _patience(self, merge: Merge) -> float:
-        if self._batches_ahead or self._switched:
-            return max(0.01, self._committed_at + COMMIT_SECONDS - time.monotonic())
+        if self._commits.is_urgent:
+            return max(0.01, self._commits.seconds_left)
         is_due_soon = self._engine.next_due <= self._log_time + 1000 * _IDLE_SECONDS
-        is_waiting = self._uncommitted or is_due_soon or merge.is_holding
+        is_waiting = self._commits.is_needed or is_due_soon or merge.is_holding
         return TICK_SECONDS if is_waiting else _IDLE_SECONDS
 
     @property
@@ -165,13 +151,12 @@ class _RouteShard:
                 await self._call(partial(engine.offer, batch, self._intake.now))
             self._steering.note_skipped()
             self._report.log_ms = self._intake.now
-            self._uncommitted, self._advanced_at = True, time.monotonic()
+            self._commits.is_needed, self._advanced_at = True, time.monotonic()
             if marked > engine.plan.version:
                 await self._switch(await self._worker.plans.get(marked))
             if self._intake_results is not engine.results:
                 self._intake_results.take()
-        if engine.results.forwarded or engine.results.dead_letters:
-            self._batches_ahead += 1
+        self._commits.note_batch()
 
     def _step_over_holes(self, reader: Reader, merge: Merge) -> None:
         """A transaction's end takes an offset, which would look like lag and later like loss."""
@@ -179,12 +164,12 @@ class _RouteShard:
         for each in merge.emptied:
             if reader.positions[each] > positions.rows.get(each, 0):
                 positions.put(each, reader.positions[each])
-                self._uncommitted = True
+                self._commits.is_needed = True
 
     async def _switch(self, plan: Plan) -> None:
         await self._call(partial(self._steering.switch, plan, self._intake.now))
         self._checkpoint.facts.put("plan", plan.version)
-        self._uncommitted = self._switched = True
+        self._commits.note_switch()
 
     async def _call(self, work: Callable[[], None]) -> None:
         if self._engine.blocks:
@@ -196,7 +181,7 @@ class _RouteShard:
         affected = [BUS] if self._assignment.share.gatekeeper else []
         affected += [route.subject for route in self._engine.routes.values()]
         self._checkpoint.account_gap(gap, affected, self._engine.results)
-        self._uncommitted = True
+        self._commits.is_needed = True
         if trouble := self._worker.plans.trouble:
             raise BusError(trouble)
         # Markers expire with the records around them.
@@ -215,74 +200,3 @@ class _RouteShard:
         if quiet and (is_due or merge.is_holding):
             self._ticked_at = moment
             await self._worker.bus.publish(ticks(quiet))
-
-    async def _commit_if_due(self) -> None:
-        """One commit is on its way while the next batches are worked on."""
-        if self._committing and (
-            self._committing.done() or self._batches_ahead >= _MAX_BATCHES_AHEAD
-        ):
-            await self._finish_commit()
-        urgent = self._batches_ahead or self._switched
-        waited = time.monotonic() - self._committed_at
-        is_due = waited >= (COMMIT_SECONDS if urgent else self._quiet_seconds)
-        if not self._committing and (is_due or self._batches_ahead >= _MAX_BATCHES_AHEAD):
-            self._start_commit()
-
-    async def _commit_and_wait(self) -> None:
-        await self._finish_commit()
-        self._start_commit()
-        await self._finish_commit()
-
-    async def _finish_commit(self) -> None:
-        if self._committing:
-            await self._committing
-            self._committing = None
-
-    def _start_commit(self) -> None:
-        if not self._uncommitted:
-            return
-        self._steering.count_parts()
-        results, checkpoint = self._engine.results.take(), self._checkpoint
-        records = _output_records(results) + checkpoint.account(results)
-        self._describe_routes()
-        state = checkpoint.records(self._engine.changes())
-        records += state
-        pause = min(len(state) / _QUIET_ROWS_PER_SECOND, _MAX_QUIET_SECONDS)
-        self._quiet_seconds = max(QUIET_COMMIT_SECONDS, pause)
-        progress = Progress(
-            self._assignment.lag_group, streams.BUS, dict(checkpoint.positions.rows)
-        )
-        version = self._engine.plan.version
-
-        async def commit() -> None:
-            # The loop goes on reading meanwhile, and so would hide a commit that never ends.
-            with pulse.watched(f"the commit of {self._report.key}"):
-                await checkpoint.claim.commit(records, progress)
-            self._report.version = version
-
-        self._committing = asyncio.create_task(commit())
-        self._committed_at, self._batches_ahead = time.monotonic(), 0
-        self._uncommitted = self._switched = False
-
-    def _describe_routes(self) -> None:
-        engine, checkpoint = self._engine, self._checkpoint
-        if self._switched:
-            planned = {subject(kind, name) for kind, name, _ in engine.plan.resources()}
-            checkpoint.forget_all_but({BUS, *planned})
-        for about, activity in self._report.activity.items():
-            activity.unrouted_topic = engine.dispatcher.unrouted_topics.get(about, "")
-            activity.open_windows, activity.trouble, activity.failing = 0, None, {}
-        for route in engine.routes.values():
-            activity = checkpoint.activity(route.subject)
-            activity.open_windows = route.open_windows
-            activity.trouble = self._steering.pause_of(route.name) or route.trouble
-            activity.failing = route.failing
-
-
-def _output_records(results: Results) -> list[Outgoing]:
-    records = []
-    for route, destination, messages in results.forwarded:
-        stream = streams.destination(destination) if destination else streams.BUS
-        origin = subject(ROUTE, route)
-        records += [message_record(stream, message, origin) for message in messages]
-    return records

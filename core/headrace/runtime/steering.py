@@ -1,6 +1,7 @@
-"""A shard's part in the control verbs: what it flushed, what it skipped, and its statistics."""
+"""A shard's part in the control verbs: what it flushed and skipped, and how its Routes fare."""
 
 from headrace.engine.engine import Engine
+from headrace.engine.results import BUS
 from headrace.engine.state import Table
 from headrace.messages.envelope import from_ms, iso_time
 from headrace.messages.refusal import Cause
@@ -16,7 +17,8 @@ class Steering:
     """Its answers are saved with the shard, so they hold whichever replica reports them."""
 
     def __init__(self, checkpoint: Checkpoint, engine: Engine, report: Report) -> None:
-        self._facts, self._engine, self._report = checkpoint.facts, engine, report
+        self._checkpoint, self._facts = checkpoint, checkpoint.facts
+        self._engine, self._report = engine, report
         self._skipped: Table[str, tuple[int, int, int]] = checkpoint.table(
             "skipped", str, tuple[int, int, int]
         )
@@ -45,7 +47,21 @@ class Steering:
                     first, last = min(first, known[1]), max(last, known[2])
                 self._skipped.put(name, (pause.since, first, last))
 
-    def pause_of(self, route: str) -> tuple[str, str] | None:
+    def forget_deleted(self) -> None:
+        planned = {subject(kind, name) for kind, name, _ in self._engine.plan.resources()}
+        self._checkpoint.forget_all_but({BUS, *planned})
+
+    def describe_routes(self) -> None:
+        for about, activity in self._report.activity.items():
+            activity.unrouted_topic = self._engine.dispatcher.unrouted_topics.get(about, "")
+            activity.open_windows, activity.trouble, activity.failing = 0, None, {}
+        for route in self._engine.routes.values():
+            activity = self._checkpoint.activity(route.subject)
+            activity.open_windows = route.open_windows
+            activity.trouble = self._pause_of(route.name) or route.trouble
+            activity.failing = route.failing
+
+    def _pause_of(self, route: str) -> tuple[str, str] | None:
         if not (pause := self._engine.plan.paused.get(route)):
             return None
         since = iso_time(from_ms(pause.time_ms // 1000 * 1000))

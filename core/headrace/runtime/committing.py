@@ -1,0 +1,111 @@
+"""When a routing shard commits, and what. One commit is on its way while the shard works on."""
+
+import asyncio
+import time
+
+from headrace.bus import streams
+from headrace.bus.protocol import Outgoing, Progress
+from headrace.bus.records import message_record
+from headrace.engine.engine import Engine
+from headrace.engine.results import Results
+from headrace.reports.report import Report
+from headrace.resources.kinds import ROUTE, subject
+from headrace.runtime import pulse
+from headrace.runtime.checkpoint import Checkpoint
+from headrace.runtime.steering import Steering
+
+COMMIT_SECONDS = 0.1
+# With nothing to deliver, a commit only shortens the replay after a crash.
+QUIET_COMMIT_SECONDS = 1.0
+# A shard with many keys waits longer, or it would write a row of state for each message.
+_QUIET_ROWS_PER_SECOND, _MAX_QUIET_SECONDS = 1000, 5.0
+_MAX_BATCHES_AHEAD = 8
+
+
+class Committer:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        engine: Engine,
+        steering: Steering,
+        report: Report,
+        lag_group: str,
+    ) -> None:
+        self._checkpoint, self._engine, self._steering = checkpoint, engine, steering
+        self._report, self._lag_group = report, lag_group
+        self._batches_ahead, self._switched = 0, False
+        self._quiet_seconds, self._started_at = QUIET_COMMIT_SECONDS, 0.0
+        self._on_its_way: asyncio.Task[None] | None = None
+        self.is_needed = False
+        """Set by whoever changes anything."""
+
+    @property
+    def is_urgent(self) -> bool:
+        return bool(self._batches_ahead) or self._switched
+
+    @property
+    def seconds_left(self) -> float:
+        interval = COMMIT_SECONDS if self.is_urgent else self._quiet_seconds
+        return self._started_at + interval - time.monotonic()
+
+    def note_batch(self) -> None:
+        if self._engine.results.forwarded or self._engine.results.dead_letters:
+            self._batches_ahead += 1
+
+    def note_switch(self) -> None:
+        self.is_needed = self._switched = True
+
+    async def commit_if_due(self) -> None:
+        is_far_ahead = self._batches_ahead >= _MAX_BATCHES_AHEAD
+        if self._on_its_way and (is_far_ahead or self._on_its_way.done()):
+            await self._finish()
+        if not self._on_its_way and (is_far_ahead or self.seconds_left <= 0):
+            self._start()
+
+    async def commit_and_wait(self) -> None:
+        await self._finish()
+        self._start()
+        await self._finish()
+
+    async def aclose(self) -> None:
+        if self._on_its_way:
+            self._on_its_way.cancel()
+            await asyncio.gather(self._on_its_way, return_exceptions=True)
+
+    async def _finish(self) -> None:
+        if self._on_its_way:
+            await self._on_its_way
+            self._on_its_way = None
+
+    def _start(self) -> None:
+        if not self.is_needed:
+            return
+        self._steering.count_parts()
+        results, checkpoint = self._engine.results.take(), self._checkpoint
+        records = _output_records(results) + checkpoint.account(results)
+        if self._switched:
+            self._steering.forget_deleted()
+        self._steering.describe_routes()
+        state = checkpoint.records(self._engine.changes())
+        pause = min(len(state) / _QUIET_ROWS_PER_SECOND, _MAX_QUIET_SECONDS)
+        self._quiet_seconds = max(QUIET_COMMIT_SECONDS, pause)
+        progress = Progress(self._lag_group, streams.BUS, dict(checkpoint.positions.rows))
+        commit = self._commit(records + state, progress, self._engine.plan.version)
+        self._on_its_way = asyncio.create_task(commit)
+        self._started_at, self._batches_ahead = time.monotonic(), 0
+        self.is_needed = self._switched = False
+
+    async def _commit(self, records: list[Outgoing], progress: Progress, version: int) -> None:
+        # The shard goes on reading meanwhile, and so would hide a commit that never ends.
+        with pulse.watched(f"the commit of {self._report.key}"):
+            await self._checkpoint.claim.commit(records, progress)
+        self._report.version = version
+
+
+def _output_records(results: Results) -> list[Outgoing]:
+    records = []
+    for route, destination, messages in results.forwarded:
+        stream = streams.destination(destination) if destination else streams.BUS
+        origin = subject(ROUTE, route)
+        records += [message_record(stream, message, origin) for message in messages]
+    return records
