@@ -84,6 +84,10 @@ class Shortcut:
         self.waiting: set[str] = set()
         """The topics with a message in the batch. Its caller adds to this."""
 
+    @classmethod
+    def none(cls) -> "Shortcut":
+        return cls(lambda tenant, origin: {})
+
     def for_run(self, tenant: str, origin: str, log_ms: int) -> Absorb:
         lead_of, waiting, used = self._leads(tenant, origin).get, self.waiting, self._used
 

@@ -36,12 +36,13 @@ class Intake:
         """Log time. It never goes back, though a new partition leader's clock may."""
         self.traced: list[Message] = []
         """Those of the last batch that carry a trace."""
+        self._shortcut = Shortcut.none()
 
     def take(
         self, runs: Iterable[tuple[int, list[Record]]], shortcut: Shortcut | None = None
     ) -> tuple[list[Message], int]:
         """The messages that the shortcut leaves, and the plan version if a marker ends them."""
-        self._shortcut = shortcut or Shortcut(lambda tenant, origin: {})
+        self._shortcut = shortcut or Shortcut.none()
         batch: list[Message] = []
         marked, self.traced = 0, []
         for partition, records in runs:

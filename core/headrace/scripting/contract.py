@@ -69,7 +69,7 @@ class Compiled(Protocol):
     def run(self, batch: list[dict[str, Json]], progress: memoryview) -> list[Outcome]:
         """Evaluates each set of bindings, up to the first that has a cost.
 
-        Before each it adds one to `progress`, and sets a CPU timer whose signal nothing handles.
+        Before each it adds one to `progress`. Each runs under a CPU timer that nothing handles.
         That ends the process even inside a library call, yet a busy machine fails no script.
         """
 

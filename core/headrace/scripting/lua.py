@@ -18,9 +18,12 @@ from headrace.messages.limits import (
 from headrace.messages.refusal import Cause, Refused
 from headrace.messages.values import Json
 from headrace.resources.base import Mistake
-from headrace.scripting.contract import Outcome, over_limit
+from headrace.scripting.contract import SLOW_SECONDS, Outcome, over_limit
 
 _SANDBOX = files(__package__).joinpath("sandbox.lua").read_text()
+# Asking the kernel about CPU time costs more than most scripts, so many share one timer.
+_REWIND_SECONDS = 0.001
+_TIMER_SECONDS = MAX_SCRIPT_CPU_SECONDS + _REWIND_SECONDS
 
 
 class LuaScript:
@@ -43,10 +46,12 @@ class LuaScript:
             )
 
     def run(self, batch: list[dict[str, Json]], progress: memoryview) -> list[Outcome]:
-        outcomes = []
+        outcomes, rewind_at = [], 0.0
         for bindings in batch:
             progress[0] += 1
-            signal.setitimer(signal.ITIMER_PROF, MAX_SCRIPT_CPU_SECONDS)
+            if (now := time.monotonic()) >= rewind_at:
+                rewind_at = now + _REWIND_SECONDS
+                signal.setitimer(signal.ITIMER_PROF, _TIMER_SECONDS)
             self._seconds = 0.0
             try:
                 outcome = self._outcome(bindings)
@@ -71,7 +76,7 @@ class LuaScript:
 
     def _run(self, bindings: Any) -> Any:
         self._lua.set_max_memory(MAX_SCRIPT_BYTES)
-        started = time.thread_time()
+        started = time.monotonic()
         try:
             ok, result, exhausted = self._evaluate(bindings)
         except LuaMemoryError:
@@ -80,7 +85,11 @@ class LuaScript:
             ok, result, exhausted = False, str(error).encode(), False
         finally:
             self._lua.set_max_memory(0)
-            self._seconds = time.thread_time() - started
+            self._seconds = time.monotonic() - started
+        if self._seconds > SLOW_SECONDS:
+            # The machine may only have been busy.
+            used = _TIMER_SECONDS - signal.getitimer(signal.ITIMER_PROF)[0]
+            self._seconds = min(self._seconds, used)
         if exhausted:
             raise over_limit("operations")
         if not ok and b"not enough memory" in result:

@@ -25,7 +25,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
     due: int = 0
     """The log time at which `wake` is called."""
     scheduled: float = math.inf
-    """The entry's place among the timers. It is left early when `due` moves later."""
+    """The entry's place among the timers. It may be before `due`, and is never after."""
 
 
 E = TypeVar("E", bound=Entry)
@@ -42,7 +42,8 @@ class KeyedStage(Stage, Generic[E]):
         self.entries: Table[Key, E] = self.table("keys", tuple[str, ...], self.entry_type)
         self._key_of = key_reader(context.key)
         self._timers: list[tuple[float, Key]] = []
-        self._reschedule_all()
+        self._woken_until = 0
+        self._rebuild_timers()
 
     @abstractmethod
     def create(self, message: Message) -> E: ...
@@ -87,7 +88,7 @@ class KeyedStage(Stage, Generic[E]):
         self.entries.dirty.update(touched)
         for key, entry in touched.items():
             if entry.due < entry.scheduled:
-                self._schedule(key, entry)
+                self._bring_forward(key, entry)
         touched.clear()
 
     def _admit(self, key: Key, message: Message) -> E:
@@ -98,21 +99,28 @@ class KeyedStage(Stage, Generic[E]):
             raise Refused(detail, Cause.LIMIT_EXCEEDED)
         return self.create(message)
 
-    def _schedule(self, key: Key, entry: E) -> None:
-        entry.scheduled = entry.due
-        heapq.heappush(self._timers, (entry.due, key))
+    def _bring_forward(self, key: Key, entry: E) -> None:
+        """In a backlog `due` comes nearer with every message. An early timer serves many."""
+        is_first = entry.scheduled == math.inf
+        self._schedule(key, entry, 0 if is_first else max(0, entry.due - self._woken_until) // 2)
+
+    def _schedule(self, key: Key, entry: E, early_ms: int = 0) -> None:
+        entry.scheduled = entry.due - early_ms
+        heapq.heappush(self._timers, (entry.scheduled, key))
         self.next_due = self._timers[0][0]
         # Timers that were overtaken stay in the heap, so it is rebuilt before they pile up.
         if len(self._timers) > 2 * len(self.entries.rows) + 1024:
-            self._reschedule_all()
+            self._rebuild_timers()
 
-    def _reschedule_all(self) -> None:
+    def _rebuild_timers(self) -> None:
         for entry in self.entries.rows.values():
-            entry.scheduled = entry.due
-        self._timers = sorted((entry.due, key) for key, entry in self.entries.rows.items())
+            entry.scheduled = min(entry.scheduled, entry.due)
+        self._timers = [(entry.scheduled, key) for key, entry in self.entries.rows.items()]
+        heapq.heapify(self._timers)
         self.next_due = self._timers[0][0] if self._timers else math.inf
 
     def _wake_until(self, now: int, out: list[Message]) -> None:
+        self._woken_until = now
         while self._timers and self._timers[0][0] <= now:
             scheduled, key = heapq.heappop(self._timers)
             entry = self.entries.rows.get(key)
