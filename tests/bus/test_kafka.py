@@ -13,6 +13,8 @@ from headrace.bus.kafka import writing
 from headrace.bus.protocol import BusError, Outgoing, Progress, Stream
 from headrace.errors import SetupError
 from headrace.messages.limits import MIB
+from support.engine import reading
+from support.inprocess import send
 from support.manifests import T0, file_destination, route, update
 from support.site import read_all
 
@@ -82,19 +84,35 @@ async def test_a_bare_record_shares_its_partition_with_ours_and_is_routed(site, 
     assert await site.delivered("out", 2) == [update(1)["body"], 21.5]
 
 
-async def test_records_lost_to_retention_are_counted_and_expired_markers_still_apply(site, admin):
-    await site.apply(route("raw", to=None))
-    await site.publish(*[("t", T0, update(n)) for n in range(5)])
-    ends = await site.bus.ends(streams.BUS)
-    topic = f"{site.bus.name}.bus"
+async def expire_all(site, admin, stream):
+    """Returns how many records that was."""
+    ends, topic = await site.bus.ends(stream), f"{site.bus.name}.{stream}"
     await admin.delete_records(
         {TopicPartition(topic, p): RecordsToDelete(e) for p, e in enumerate(ends)}
     )
+    return sum(ends)
+
+
+async def test_a_writer_counts_what_retention_took_and_goes_on(site, admin):
+    await site.apply(file_destination("out", site.folder / "archive", rollEverySecs=1))
+    await send(site, *[reading(n) for n in range(5)])
+    assert await expire_all(site, admin, streams.destination("out")) == 5
+    await send(site, reading(5))
+    site.start("serve", "destination", "out")
+
+    await site.counts_up_to("Destination/out", "out", 1)
+    await site.counts_up_to("Destination/out", "lost", 5)
+
+
+async def test_records_lost_to_retention_are_counted_and_expired_markers_still_apply(site, admin):
+    await site.apply(route("raw", to=None))
+    await site.publish(*[("t", T0, update(n)) for n in range(5)])
+    expired = await expire_all(site, admin, streams.BUS)
     await site.publish(("t", T0, update(5)))
     site.start("serve", "processor")
 
     await site.counts_up_to("Route/raw", "out", 1)
-    await site.counts_up_to("Bus", "lost", sum(ends))
+    await site.counts_up_to("Bus", "lost", expired)
     assert await site.count("Route/raw", "in") == 1
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from headrace.reports import reporter
 from headrace.runtime import destination, retry
+from support.databases import Postgres, Timescale
 
 
 @pytest.fixture(autouse=True)
@@ -10,3 +11,15 @@ def impatient(monkeypatch):
     monkeypatch.setattr(reporter, "INTERVAL_SECONDS", 0.05)
     monkeypatch.setattr(retry, "_LONGEST_DELAY_SECONDS", 0.5)
     monkeypatch.setattr(destination, "CHECK_SECONDS", 0.5)
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def timescale():
+    with Timescale() as server:
+        yield server

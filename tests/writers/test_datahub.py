@@ -12,7 +12,7 @@ from headrace.messages.message import Message
 from headrace.resources.timescale import Timescale as Settings
 from headrace.timeseries.weather import COLUMNS
 from headrace_services.writers.timescale import build_writer
-from support.databases import Postgres, Timescale, query
+from support.databases import query
 from support.inprocess import failure, land, writing
 
 TEN, ELEVEN = "2026-04-08T10:00:00Z", "2026-04-08T11:00:00Z"
@@ -30,18 +30,6 @@ CREATE TABLE weather_observations (
 INSERT INTO telemetry_events (tenant_id, observed_at, entity_id, device_id, payload)
 VALUES ('acme', '{TEN}', 'urn:x:s1', 's1', '{{"raw": 1, "measurements": {{"old": 1}}}}');
 """
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with Postgres() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def timescale():
-    with Timescale() as server:
-        yield server
 
 
 def database(server):

@@ -2,22 +2,27 @@
 
 import asyncio
 import os
+import random
 import re
 import secrets
 import signal
 from datetime import UTC, datetime
 from functools import partial
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
 from headrace.bus.points import point_record
 from headrace.errors import SetupError
+from headrace.observations.model import Observation
+from headrace.reports.report import Report
 from headrace.resources.metadata import PointMetadata
 from headrace.resources.timescale import Timescale as Settings
 from headrace.runtime import handover
+from headrace.runtime.handover import Context
 from headrace_services.writers.timescale import TimescaleWriter, migrations
-from support.databases import Postgres, Timescale, query
+from support.databases import Timescale, query
 from support.engine import message, reading
 from support.inprocess import OUT, failure, land, send, serving, writing
 from support.manifests import resource, route, update
@@ -30,18 +35,6 @@ SELECT uri, value, r.name, value_text, value_time
 FROM observations FULL JOIN observations_text USING (point_id, time)
 JOIN points USING (point_id) LEFT JOIN reasons r ON code = reason ORDER BY time, uri
 """
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with Postgres() as server:
-        yield server
-
-
-@pytest.fixture(scope="module")
-def timescale():
-    with Timescale() as server:
-        yield server
 
 
 def in_schema(dsn):
@@ -138,6 +131,45 @@ async def test_a_point_that_changes_type_keeps_its_id_and_every_value(site, db):
     values = [(row[1], row[3]) for row in db.ask(EVERYTHING)]
     assert values == [(1.5, None), (None, "was 2"), (None, "open"), (1.0, None)]
     assert (found["retyped"], found["replaced"]) == (2, 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_a_plain_batch_is_stored_as_any_other_would_be(postgres, seed):
+    draw = random.Random(seed)
+    usual = [("number", 1.5), ("number", -2.0), ("integer", 7), ("boolean", True)]
+    rare = [*usual, ("null", "fault"), ("string", "open"), ("integer", 2**60)]
+
+    def observation():
+        point = draw.randrange(len(usual))
+        typed = draw.choice(rare) if draw.random() < 0.03 else usual[point]
+        time = datetime.fromtimestamp(draw.randrange(400), UTC)
+        return Observation("acme", f"p{point}", time, *typed, draw.random() < 0.2)
+
+    async def stored(way):
+        db, context = in_schema(postgres.dsn()), Context("out", Report(OUT, 0, 1))
+        writer = TimescaleWriter(Settings.model_validate(db.block), context)
+        await writer.start()
+        with mock.patch.object(writer, "_write_any", wraps=writer._write_any) as general:
+            for batch in batches:
+                await getattr(writer, way)(batch)
+        await writer.stop()
+        types = db.ask("SELECT uri, value_type FROM points ORDER BY uri")
+        return general.call_count, (db.ask(EVERYTHING), types, context.results.counts)
+
+    batches = [[observation() for _ in range(draw.randint(1, 4))] for _ in range(100)]
+    not_plain, found = await stored("write")
+    assert 0 < not_plain < 90
+    assert await stored("_write_any") == (100, found)
+
+
+async def test_a_backlog_that_is_written_in_parts_lands_whole(site, postgres, monkeypatch):
+    monkeypatch.setattr(handover, "_RECORDS_PER_PART", 150)
+    db, numbers = in_schema(postgres.dsn()), range(1000)
+    async with writing(site, timescale=db.block):
+        await land(site, *[reading(n + 0.5 if n % 250 else "\0") for n in numbers])
+        found = await counts(site)
+    assert [row[1] for row in db.ask(EVERYTHING)] == [n + 0.5 for n in numbers if n % 250]
+    assert (found["in"], found["out"], found["deadLetters"]) == (1000, 996, 4)
 
 
 async def test_tenants_and_messages_of_one_millisecond_do_not_overwrite_each_other(site, postgres):

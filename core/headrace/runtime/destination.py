@@ -9,7 +9,7 @@ from functools import partial
 
 from headrace.bus import streams
 from headrace.bus.points import read_points
-from headrace.bus.protocol import Gap, Outgoing, Progress, Reader
+from headrace.bus.protocol import Gap, Outgoing, Progress, Reader, Record
 from headrace.connectors.loading import DESTINATIONS, build
 from headrace.connectors.writer import Checks, Lifecycle, StagedWriter
 from headrace.engine.state import Table
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 5.0
 _MAX_UNCOMMITTED_DEAD_LETTERS = 100
+_FURTHER_READS = 5
 _SEALED = "sealed"
 
 
@@ -135,13 +136,22 @@ class _Landing:
             self._catalogue.learn(read_points((await reader.read(0.05)).get(0, ())))
         return reader
 
-    async def _write_next(self, reader: Reader, points: Reader | None) -> None:
+    async def _read(self, reader: Reader) -> list[Record]:
+        shard = self._report.shard
+        records: list[Record] = []
         try:
-            records = (await reader.read(0.2)).get(self._report.shard, ())
+            records += (await reader.read(0.2)).get(shard, ())
+            # Observations may be written twice, so a backlog of them is committed less often.
+            for _ in range(_FURTHER_READS if self._handover.takes_observations else 0):
+                if reader.lag(shard):
+                    records += (await reader.read(0)).get(shard, ())
         except Gap as gap:
             self._checkpoint.account_gap(gap, [self._report.worker], self._results)
             self._uncommitted = True
-            return
+        return records
+
+    async def _write_next(self, reader: Reader, points: Reader | None) -> None:
+        records = await self._read(reader)
         # After the batch is read, since a Source describes a point before its first reading.
         while points and (entries := (await points.read(0)).get(0)):
             self._catalogue.learn(read_points(entries))

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from headrace.bus.protocol import Headers, Record
 from headrace.bus.records import read_alike, read_message, salvage
@@ -21,12 +21,15 @@ from headrace.runtime.checkpoint import Checkpoint, note_error
 from headrace.telemetry import tracing
 
 T = TypeVar("T")
+_Entry: TypeAlias = tuple[int, Message, Sequence[object]]
+"""An offset, its message, and what the writer is given for it."""
 
 REPLAY_ID = "replay"
 """The header of what `headrace replay` sends. It tells one replay from another."""
 CALL_SECONDS = 60
 _REMEMBERED_TOPICS = 100_000
 _MESSAGES_PER_CALL, _POINTS_PER_CALL = 500, 2000
+_RECORDS_PER_PART, _RECORDS_PER_TURN = 2500, 100
 
 
 async def in_time(call: Awaitable[T]) -> T:
@@ -87,28 +90,44 @@ class Handover:
     ) -> None:
         self._writer, self._context, self._catalogue = writer, context, catalogue
         self._activity, self._stamps = checkpoint.activity(context.subject), _Stamps(checkpoint)
-        self._takes_observations = getattr(writer, "takes_observations", False)
+        self.takes_observations = getattr(writer, "takes_observations", False)
         self._is_staged = isinstance(writer, StagedWriter)
         self.stores_metadata = isinstance(writer, StoresMetadata)
-        self.needs_metadata = self.stores_metadata or self._takes_observations
-        self.traced: list[Message] = []
-        """Those of the last batch that carry a trace."""
+        self.needs_metadata = self.stores_metadata or self.takes_observations
 
     async def write(self, records: Sequence[Record]) -> None:
-        results, subject = self._context.results, self._context.subject
-        batch, self.traced = [], []
-        for offset, message, replay in self._read(records):
+        """While the far end stores one part, the next is made ready."""
+        part = await self._prepare(records[:_RECORDS_PER_PART])
+        for start in range(_RECORDS_PER_PART, len(records), _RECORDS_PER_PART):
+            following = self._prepare(records[start : start + _RECORDS_PER_PART])
+            preparing = asyncio.create_task(following)
             try:
-                batch.append((offset, message, self._items(offset, message, replay)))
+                await self._deliver(part)
+                part = await preparing
+            finally:
+                preparing.cancel()
+        await self._deliver(part)
+        self._context.count(Count.IN, len(records))
+
+    async def _prepare(self, records: Sequence[Record]) -> list[_Entry]:
+        part = []
+        for number, (offset, message, replay) in enumerate(self._read(records), 1):
+            if not number % _RECORDS_PER_TURN:
+                await asyncio.sleep(0)
+            try:
+                part.append((offset, message, self._items(offset, message, replay)))
             except Refused as refusal:
-                results.refuse(subject, message, refusal)
+                self._context.results.refuse(self._context.subject, message, refusal)
+        return part
+
+    async def _deliver(self, part: list[_Entry]) -> None:
         await self._describe()
         # Each call has its own deadline, which a slow link must be able to meet.
-        size = len(batch) + 1 if self._takes_observations or self._is_staged else _MESSAGES_PER_CALL
-        with tracing.continued(self.traced, "write", subject):
-            for start in range(0, len(batch), size):
-                await _narrowing(batch[start : start + size], self._write, self._refuse)
-        results.count(subject, Count.IN, len(records))
+        size = len(part) + 1 if self.takes_observations or self._is_staged else _MESSAGES_PER_CALL
+        traced = [message for _, message, _ in part if message.trace]
+        with tracing.continued(traced, "write", self._context.subject):
+            for start in range(0, len(part), size):
+                await _narrowing(part[start : start + size], self._write, self._refuse)
 
     def _read(self, records: Sequence[Record]) -> Iterator[tuple[int, Message, bytes]]:
         """Each message with its offset, and the id of the replay that sent it."""
@@ -127,20 +146,18 @@ class Handover:
             except Refused as refusal:
                 self._context.results.refuse(self._context.subject, salvage(record), refusal)
                 continue
-            if message.trace:
-                self.traced.append(message)
             yield record.offset, message, replay
 
     def _items(self, offset: int, message: Message, replay: bytes) -> Sequence[object]:
         catalogue = self._catalogue
-        if self._takes_observations:
+        if self.takes_observations:
             return observe(message, catalogue, partial(self._stamps.next, message, replay))
         if self.stores_metadata:
             catalogue.meet_topic(message)
         output = catalogue.senders.of(message.origin, message.topic).output
         return (Delivery(offset, message, output.partition_key),)
 
-    async def _write(self, batch: Sequence[tuple[int, Message, Sequence[object]]]) -> None:
+    async def _write(self, batch: Sequence[_Entry]) -> None:
         context = self._context
         pulse.beat()
         context.refused.clear()
@@ -152,7 +169,7 @@ class Handover:
             context.results.refuse(context.subject, message, refusal)
         context.count(Count.OUT, len(batch) - len(refused))
 
-    def _refuse(self, entry: tuple[int, Message, Sequence[object]], refusal: Refused) -> None:
+    def _refuse(self, entry: _Entry, refusal: Refused) -> None:
         self._context.results.refuse(self._context.subject, entry[1], refusal)
 
     async def _describe(self) -> None:

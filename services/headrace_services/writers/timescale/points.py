@@ -52,17 +52,17 @@ class Stored:
 class Points:
     def __init__(self, db: Connection) -> None:
         self._db = db
-        self._known: dict[PointKey, Stored] = {}
+        self.known: dict[PointKey, Stored] = {}
 
     async def register(self, keys: set[PointKey]) -> Mapping[PointKey, Stored]:
         """Outside any transaction, so that an id which is remembered is never rolled back."""
-        if len(self._known) > _REMEMBERED:
-            self._known.clear()
+        if len(self.known) > _REMEMBERED:
+            self.known.clear()
         # Looking first spares the sequence, which every conflict would move on.
-        if missing := await self._look_up(key for key in keys if key not in self._known):
+        if missing := await self._look_up(key for key in keys if key not in self.known):
             await self._db.execute(_ADD, _as_arrays(missing))
             await self._look_up(missing)
-        return self._known
+        return self.known
 
     async def describe(self, points: Sequence[Point]) -> None:
         known = await self.register({(each.tenant, each.uri) for each in points})
@@ -100,8 +100,8 @@ class Points:
         if wanted := sorted(keys):
             found = await self._db.execute(_FIND, _as_arrays(wanted))
             for tenant, uri, *facts in await found.fetchall():
-                self._known[tenant, uri] = Stored(*facts)
-        return [key for key in wanted if key not in self._known]
+                self.known[tenant, uri] = Stored(*facts)
+        return [key for key in wanted if key not in self.known]
 
 
 def _as_arrays(keys: Sequence[PointKey]) -> tuple[list[str], list[str]]:

@@ -34,6 +34,14 @@ class Table(NamedTuple):
             # Merging is twice as slow, so it is kept for batches that need it.
             return await self._merge(db, rows)
 
+    async def add(self, db: Connection, rows: Rows) -> bool:
+        """All, or none if a key is taken. Call it outside a transaction."""
+        try:
+            await self._copy(db, self.name, rows)
+        except UniqueViolation:
+            return False
+        return True
+
     async def delete(self, db: Connection, keys: Sequence[Key]) -> list[Key]:
         if not keys:
             return []

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from datetime import datetime
+from operator import itemgetter
 
 from headrace.connectors.writer import WriterContext
 from headrace.observations.model import Observation, Point
@@ -35,31 +37,56 @@ class TimescaleWriter:
             await self._points.describe(points)
 
     async def write(self, batch: Sequence[Observation]) -> None:
+        with translated(refusing=True):
+            if not await self._add_if_plain(batch):
+                await self._write_any(batch)
+
+    async def stop(self) -> None:
+        await self._closing.aclose()
+
+    async def _add_if_plain(self, batch: Sequence[Observation]) -> bool:
+        """The usual batch is one COPY: new numbers for known points, which keep their types."""
+        known = self._points.known
+        rows: list[tuple[datetime, int, float | None, int | None]] = []
+        for observation in batch:
+            tenant, uri, time, kind, value, uncertain = observation
+            point = known.get((tenant, uri))
+            if point is None or point.has_text or (kind != point.value_type and kind != "null"):
+                return False
+            if type(value) is float and not uncertain:
+                rows.append((time, point.id, value, None))
+                continue
+            number, text = cells_of(observation)
+            if text or not number:
+                return False
+            rows.append((time, point.id, *number))
+        for some in by_weeks(rows, itemgetter(0)):
+            if not await NUMBERS.add(self._db, some):
+                return False
+        return True
+
+    async def _write_any(self, batch: Sequence[Observation]) -> None:
         all_cells = [cells_of(each) for each in batch]
         rows: dict[Key, Cells] = {}
         types: dict[Stored, str] = {}
         with_text: set[int] = set()
         replaced = 0
-        with translated(refusing=True):
-            known = await self._points.register({(each.tenant, each.point) for each in batch})
-            for observation, cells in zip(batch, all_cells, strict=True):
-                point = known[observation.tenant, observation.point]
-                # The last value for a key wins, here as it does between batches.
-                replaced += rows.get((observation.time, point.id), cells) != cells
-                rows[observation.time, point.id] = cells
-                if point.has_text or cells.text:
-                    point.has_text = True
-                    with_text.add(point.id)
-                kind = observation.type
-                if kind != "null" and (kind, types.get(point)) != ("integer", "number"):
-                    types[point] = kind
-            for some in by_weeks(list(rows.items()), lambda row: row[0][0]):
-                replaced += await self._store(dict(some), with_text)
-            self._context.count("replaced", replaced)
-            self._context.count("retyped", await self._points.set_types(types))
-
-    async def stop(self) -> None:
-        await self._closing.aclose()
+        known = await self._points.register({(each.tenant, each.point) for each in batch})
+        for observation, cells in zip(batch, all_cells, strict=True):
+            point = known[observation.tenant, observation.point]
+            # The last value for a key wins, here as it does between batches.
+            replaced += rows.get((observation.time, point.id), cells) != cells
+            rows[observation.time, point.id] = cells
+            if point.has_text or cells.text:
+                point.has_text = True
+                with_text.add(point.id)
+            kind = observation.type
+            if kind != "null" and (kind, types.get(point)) != ("integer", "number"):
+                types[point] = kind
+        for some in by_weeks(list(rows.items()), lambda row: row[0][0]):
+            replaced += await self._store(dict(some), with_text)
+        self._context.count("replaced", replaced)
+        self._context.count("retyped", await self._points.set_types(types))
 
     async def _store(self, rows: dict[Key, Cells], with_text: set[int]) -> int:
         """Returns how many keys held another value, which may have been in the other table."""
