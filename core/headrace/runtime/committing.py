@@ -19,7 +19,7 @@ COMMIT_SECONDS = 0.1
 QUIET_COMMIT_SECONDS = 1.0
 # A shard with many keys waits longer, or it would write a row of state for each message.
 _QUIET_ROWS_PER_SECOND, _MAX_QUIET_SECONDS = 1000, 5.0
-_MAX_BATCHES_AHEAD = 8
+_MAX_BATCHES_AHEAD = 4
 
 
 class Committer:

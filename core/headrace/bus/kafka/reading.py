@@ -38,8 +38,6 @@ class KafkaReader:
     ) -> None:
         self.positions = dict(positions)
         self._client, self._options, self._topic = client, options, topic
-        # A broker has one fetch at a time, so waiting on a quiet partition delays the others.
-        self._wait_ms = 2000 if len(positions) == 1 else 50
         self._ends = dict(positions)
         self._fetched: dict[int, Fetched] = {}
         self._fetches: dict[asyncio.Task[None], tuple[int | None, list[int]]] = {}
@@ -103,11 +101,11 @@ class KafkaReader:
             task.result()
 
     async def _fetch(self, leader: int | None, partitions: list[int]) -> None:
-        began, wanted = (
-            time.monotonic(),
-            [(each, self.positions[each], _FETCH_BYTES) for each in partitions],
-        )
-        request = FetchRequest(self._wait_ms, 1, 64 * MIB, _READ_COMMITTED, [(self._topic, wanted)])
+        began = time.monotonic()
+        wanted = [(each, self.positions[each], _FETCH_BYTES) for each in partitions]
+        # A broker has one fetch at a time, so waiting on some partitions delays the others.
+        wait_ms = 2000 if len(partitions) == len(self.positions) else 50
+        request = FetchRequest(wait_ms, 1, 64 * MIB, _READ_COMMITTED, [(self._topic, wanted)])
         try:
             if leader is None or leader < 0:
                 raise LeaderNotAvailableError(self._topic)
