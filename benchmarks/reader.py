@@ -1,7 +1,5 @@
 """How long the reader takes for 1,000 points from one month of one minute-rate series.
 
-    PYTHONPATH=tests .venv/bin/python benchmarks/reader.py
-
 Rows are stored as they would arrive, all series minute by minute, so a series has each of its rows
 on another page. Every request is for a series that was not asked for before.
 """

@@ -13,7 +13,14 @@ from headrace_services.timeseries_reader.spans import Span
 
 MAX_ATTRIBUTES = 500
 _TIME = Identifier("observed_at")
-_MEASUREMENTS = SQL("(payload -> 'measurements')")
+_MEASUREMENTS = Identifier("measurements")
+# Unlike an OR, a union reads each index in order, and unpacks each payload once.
+_EVENTS = SQL("""(
+    SELECT tenant_id, observed_at, payload -> 'measurements' AS measurements
+    FROM telemetry_events WHERE entity_id = {}
+    UNION ALL
+    SELECT tenant_id, observed_at, payload -> 'measurements'
+    FROM telemetry_events WHERE entity_id IS NULL AND device_id = {}) events""")
 _NUMBER = SQL(
     "CASE jsonb_typeof({0} -> {1}) WHEN 'number' THEN ({0} -> {1})::float8"
     " WHEN 'boolean' THEN ({0} -> {1})::boolean::integer END"
@@ -41,10 +48,8 @@ async def telemetry(
     db: Database, tenant: str, entity_id: str, names: Sequence[str], span: Span
 ) -> Selection:
     """No names are all that the span holds."""
-    condition = SQL(
-        "tenant_id = {} AND (entity_id = {} OR entity_id IS NULL AND device_id = {})"
-    ).format(tenant, entity_id, last_segment(entity_id))
-    events = Selection(Identifier("telemetry_events"), _TIME, condition, ())
+    table = _EVENTS.format(entity_id, last_segment(entity_id))
+    events = Selection(table, _TIME, SQL("tenant_id = {}").format(tenant), ())
     stored = {name: await _stored_as(db, events, name, span) for name in names} or {
         name: name for name in await _names(db, events, span)
     }
