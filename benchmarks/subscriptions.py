@@ -1,7 +1,5 @@
 """How long a check of many tenants takes, when one of them hangs.
 
-    PYTHONPATH=tests .venv/bin/python benchmarks/subscriptions.py
-
 The broker is the stand-in. It and the telemetry-worker share the keeper's one core.
 """
 

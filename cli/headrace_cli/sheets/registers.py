@@ -5,25 +5,17 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
-from headrace.resources.modbus import BIT_TABLES, ModbusSignal
-from headrace_cli.manifest_writing import validated
 from headrace_cli.output import Failure
 from headrace_cli.sheets import cells
 from headrace_cli.sheets.addresses import Place, is_address, numbering_of, place_of
-from headrace_cli.sheets.choices import ByteOrder, Choices, Numbering, TableName, Unclear
+from headrace_cli.sheets.choices import Choices, Numbering, TableName, Unclear
 from headrace_cli.sheets.layout import Column, Layout, Row, find_layout, plain
+from headrace_cli.sheets.signals import SignalReader
 
 _UNUSED = re.compile("(reserved?|reserviert|spare|unused|notused|保留|резерв)[0-9]*")
 _WRITE_ONLY = ("w", "wo", "write", "writeonly")
-_ORDERS = {
-    ByteOrder.ABCD: {},
-    ByteOrder.BADC: {"byteOrder": "little"},
-    ByteOrder.CDAB: {"wordOrder": "little"},
-    ByteOrder.DCBA: {"wordOrder": "little", "byteOrder": "little"},
-}
 
 
 @dataclass
@@ -56,30 +48,27 @@ class _Reader:
         self._columns = dict(layout.columns)
         self._rows: list[Row] = []
         self._tables: dict[int, TableName | None] = {}
-        self._assumes_order = False
 
     def read(self) -> None:
         self._find_table_column()
         self._select_rows()
         places = self._places()
         self._settle_factors(places)
-        numbers = (
-            self._cell(row, each) for row in self._rows for each in ("scale", "divisor", "offset")
-        )
-        self._mark = self._choices.decimal or cells.decimal_mark(numbers)
-        self._length_unit = self._find_length_unit()
+        signal_of = SignalReader(self._rows, self._columns, self._choices)
         groups: dict[int | None, list[dict[str, Any]]] = {}
         for row in self._rows:
             if row.line in places:
                 with self._sheet.reading(row.line):
                     unit = cells.whole_number(cell) if (cell := self._cell(row, "unitid")) else None
-                    groups.setdefault(unit, []).append(self._signal(row, places[row.line]))
+                    groups.setdefault(unit, []).append(signal_of(row, places[row.line]))
         self._tell_apart(groups)
         self._sheet.poll_groups = [
             ({} if unit is None else {"unitId": unit}) | {"signals": signals}
             for unit, signals in groups.items()
         ]
-        self._note_what_is_left()
+        if signal_of.assumes_order:
+            self._note("32 and 64 bits are taken to come as ABCD. If not, give --order CDAB")
+        self._note_unused_columns()
 
     def _cell(self, row: Row, name: str) -> str:
         return row.at(self._columns.get(name))
@@ -185,86 +174,6 @@ class _Reader:
             ):
                 del self._columns["offset"]
 
-    def _find_length_unit(self) -> int | None:
-        """How much of the length column makes a register: 1, or 2 where it counts bytes."""
-        heading = plain(self._columns["length"].heading) if "length" in self._columns else ""
-        if re.search("byte|char", heading):
-            return 2
-        if re.search("reg|word|count|quantity|anzahl", heading):
-            return 1
-        ratios = set()
-        for row in self._rows:
-            with suppress(Unclear, KeyError):
-                width = cells.WIDTHS[cells.type_of(self._cell(row, "type"))[0][-2:]]
-                ratios.add(cells.whole_number(self._cell(row, "length")) / width)
-        return int(ratios.pop()) if ratios in ({1}, {2}) else None
-
-    def _length(self, row: Row) -> int | None:
-        if not (cell := self._cell(row, "length")):
-            return None
-        length = cells.whole_number(cell)
-        if length > 1 and not self._length_unit:
-            heading = self._columns["length"].heading
-            raise Unclear(
-                f"{heading} may count registers or bytes", "call the column Registers or Bytes"
-            )
-        return -(-length // (self._length_unit or 1))
-
-    def _type(self, row: Row, place: Place, bit: int | None) -> dict[str, Any]:
-        cell = self._cell(row, "type")
-        kind, count = cells.type_of(cell) if cell else ("bool" if bit is not None else "", None)
-        length = self._length(row) or place.length
-        if kind == "string":
-            return {"type": kind, "count": length or count}
-        if bit is not None and kind in ("uint", "uint16") and self._cell(row, "bit"):
-            kind = "bool"
-        if kind == "bool":
-            return {"type": kind, "bit": bit}
-        if kind in ("uint", "int", "float"):
-            kind += str(16 * (length or (2 if kind == "float" else 1)))
-        if bit or (length and length != cells.WIDTHS.get(kind[-2:], 1)):
-            what = f"bit {bit}" if bit else f"{length} registers"
-            raise Unclear(f"the type {cell!r} does not go with {what}", "correct one of them")
-        return {"type": kind or None}
-
-    def _signal(self, row: Row, place: Place) -> dict[str, Any]:
-        table = str(place.table or self._choices.table)
-        signal: dict[str, Any] = {
-            "name": self._cell(row, "name"),
-            "table": table,
-            "address": place.address,
-        }
-        if table not in BIT_TABLES:
-            bit = cells.whole_number(cell) if (cell := self._cell(row, "bit")) else place.bit
-            signal |= self._type(row, place, bit)
-            if (signal["type"] or "").endswith(("32", "64")):
-                signal |= _ORDERS[self._order(row)]
-            signal |= self._scaling(row)
-        if unit := self._cell(row, "unit"):
-            signal["metadata"] = {"unit": unit}
-        signal = {key: value for key, value in signal.items() if value is not None}
-        validated(ModbusSignal, signal)
-        return signal
-
-    def _order(self, row: Row) -> ByteOrder:
-        for name in ("order", "wordorder"):
-            if cell := self._cell(row, name):
-                return cells.order_of(cell, is_of_words=name == "wordorder")
-        self._assumes_order |= not self._choices.order
-        return self._choices.order or ByteOrder.ABCD
-
-    def _scaling(self, row: Row) -> dict[str, float | int]:
-        scale, divisor, offset = (
-            cells.factor(self._cell(row, name) or neutral, self._mark)
-            for name, neutral in (("scale", "1"), ("divisor", "1"), ("offset", "0"))
-        )
-        if not scale or not divisor:
-            raise Unclear("a factor of 0 would erase every reading", "write 1, or leave it empty")
-        found = {"scale": (scale / divisor, 1), "offset": (offset, 0)}
-        return {
-            key: _as_number(value) for key, (value, neutral) in found.items() if value != neutral
-        }
-
     def _tell_apart(self, groups: dict[int | None, list[dict[str, Any]]]) -> None:
         """A name is a topic, so each must be unique."""
         names = Counter(each["name"] for signals in groups.values() for each in signals)
@@ -276,14 +185,8 @@ class _Reader:
         for name in (name for name, count in names.items() if count > 1):
             self._note(f"several rows are called {name!r}, so their addresses are added to it")
 
-    def _note_what_is_left(self) -> None:
-        if self._assumes_order:
-            self._note("32 and 64 bits are taken to come as ABCD. If not, give --order CDAB")
+    def _note_unused_columns(self) -> None:
         used = {each.position for each in (*self._columns.values(), *self._layout.addresses)}
         headings = enumerate(self._layout.header.cells)
         if left := [repr(each) for position, each in headings if each and position not in used]:
             self._note(f"not used: {', '.join(left)}. To use one, give --column FIELD=HEADING")
-
-
-def _as_number(value: Decimal) -> float | int:
-    return int(value) if value == int(value) and abs(value) < 2**53 else float(value)
