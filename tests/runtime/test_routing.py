@@ -1,10 +1,15 @@
 """The processor and the aggregator, as real processes on each bus."""
 
+import gc
 from contextlib import aclosing
 
 from headrace.bus import streams
-from headrace.bus.protocol import Outgoing
+from headrace.bus.protocol import BusError, Outgoing
+from headrace.engine.stages.time_window import TimeWindows
+from headrace.runtime import memory
+from headrace.runtime.committing import Committer
 from headrace.runtime.plans import PlanWriter
+from support.inprocess import serving
 from support.manifests import T0, file_destination, route, update
 from support.site import read_all
 from support.waiting import until
@@ -121,3 +126,21 @@ async def test_a_writer_that_keeps_its_claim_builds_on_what_another_has_publishe
         latest = await writer.update(flush)
     assert (latest.version, list(latest.routes)) == (4, ["raw"])
     assert (await site.plan()).version == 4
+
+
+async def test_a_shard_that_starts_over_keeps_no_old_state_in_memory(embedded_site, monkeypatch):
+    site, commit, alive = embedded_site, Committer._commit, []
+
+    async def failing_four_times(committer, *arguments):
+        if committer._engine.routes and len(alive) < 5:
+            alive.append(sum(type(e) is TimeWindows and e.size == 77_000 for e in gc.get_objects()))
+            if len(alive) < 5:
+                raise BusError("gone")
+        await commit(committer, *arguments)
+
+    monkeypatch.setattr(Committer, "_commit", failing_four_times)
+    monkeypatch.setattr(memory, "_COLLECT_SECONDS", 0)
+    await site.apply(route("each", {"aggregate": {"window": "77s", "fn": ["sum"]}}), OUT)
+    async with serving(site, "processor"):
+        await until(lambda: len(alive) == 5, "the shard to start five times")
+    assert alive == [1] * 5

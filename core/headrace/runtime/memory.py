@@ -2,8 +2,12 @@
 
 import gc
 import sys
+import time
 
 from headrace.messages.limits import MIB
+
+_COLLECT_SECONDS = 1.0
+_collected_at = time.monotonic()
 
 
 def tune_for_batches() -> None:
@@ -14,3 +18,11 @@ def tune_for_batches() -> None:
     # Once it has freed a block this large, glibc reuses its heap for each fetch's buffers. Until
     # then it gives them back to the kernel every time, and a tenth of the CPU goes to page faults.
     bytes(24 * MIB)
+
+
+def free_ended_shards() -> None:
+    """An error keeps its shard's whole state in a cycle, and the collector is tuned to wait."""
+    global _collected_at
+    if time.monotonic() - _collected_at >= _COLLECT_SECONDS:
+        gc.collect()
+        _collected_at = time.monotonic()

@@ -12,6 +12,7 @@ from headrace.bus import streams
 from headrace.bus.protocol import BusError, Fenced
 from headrace.reports.report import Reason, Report
 from headrace.runtime import pulse
+from headrace.runtime.memory import free_ended_shards
 from headrace.runtime.retry import describe, keep_trying
 from headrace.runtime.worker import Worker
 from headrace.tasks import background
@@ -102,6 +103,9 @@ class Ownership:
             reason = Reason.BUS_UNAVAILABLE if isinstance(error, BusError) else self._failure
             report.set_state(reason, describe(error))
 
+        async def attempt() -> None:
+            free_ended_shards()
+            await self._run(report, stopping)
+
         with self._worker.reporter.reporting(report), pulse.watched(report.key):
-            attempt = partial(self._run, report, stopping)
             return await keep_trying(report.key, attempt, stopping, on_failure)
