@@ -75,7 +75,8 @@ def _facts(status: Status) -> list[str]:
 
 def _tenant(name: str, state: TenantState) -> str:
     entities = "" if state.entities is None else f"{state.entities:,} entities, "
-    return f"{name}: {entities}last notified {state.last_notification or 'never'}"
+    notified = f"notified {state.last_notification}" if state.last_notification else "not notified"
+    return f"{name}, at the last check: {entities}{notified}"
 
 
 def _writer_facts(status: Status) -> str:
