@@ -72,6 +72,10 @@ def test_eval_prints_outputs_and_dead_letters_and_compares(tmp_path):
     differing = headrace(*command, "--expect", "other", cwd=tmp_path)
     assert (differing.returncode, "output 2" in differing.stderr) == (1, True)
 
+    write(tmp_path / "broken.yaml", route("broken", {"filter": {}}))
+    buried = headrace(*command, "broken.yaml", "--expect", "other", cwd=tmp_path)
+    assert buried.stderr.endswith("1 problem; only the valid Routes ran\n")
+
 
 def test_eval_names_each_bad_line_of_its_input(tmp_path):
     write(tmp_path / "m.yaml", route())

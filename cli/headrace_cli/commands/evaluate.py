@@ -55,14 +55,15 @@ def evaluate(
     lines = list(_evaluate(planned.plan, read_messages(input_file), not_loaded))
     for line in lines:
         print_json(line)
-    if expected is not None:
-        actual = [msgspec.json.decode(msgspec.json.encode(line)) for line in lines]
-        if found := list(differences(actual, expected)):
-            raise Failure("\n".join([f"the output differs from {expect}", *found]))
     if not_loaded:
         raise Failure(f"a plugin is missing for {', '.join(not_loaded)}")
     if planned.problems:
         raise Failure(f"{counted(len(planned.problems), 'problem')}; only the valid Routes ran")
+    # Last, as the differences that a missing Route makes would bury their cause.
+    if expected is not None:
+        actual = [msgspec.json.decode(msgspec.json.encode(line)) for line in lines]
+        if found := list(differences(actual, expected)):
+            raise Failure("\n".join([f"the output differs from {expect}", *found]))
 
 
 def _evaluate(
@@ -78,7 +79,7 @@ def _evaluate(
     results = (Results(), Results())
     with closing(ChildRunner()) as scripts:
         for depth, names in enumerate(levels(routes)):
-            engine = Engine(routes, _share(names, gatekeeper=depth == 0), scripts)
+            engine = Engine(routes, Share.only(names, gatekeeper=depth == 0), scripts)
             engine.offer(sorted(bus[0], key=IN_LOG_ORDER), now)
             _gather(engine.results.take(), results[0], bus[0])
             engine.offer(bus[1], now)
@@ -87,10 +88,6 @@ def _evaluate(
             not_loaded += _diagnose(engine)
     for each in results:
         yield from _lines(each)
-
-
-def _share(names: list[str], gatekeeper: bool) -> Share:
-    return Share(lambda name, spec: name in names, gatekeeper)
 
 
 def _gather(taken: Results, total: Results, bus: list[Message]) -> None:

@@ -1,7 +1,7 @@
 """The Routes of one shard."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from headrace.engine.assembly import Environment
@@ -22,6 +22,10 @@ class Share:
 
     owns: Callable[[str, RouteSpec], bool] = lambda name, spec: True
     gatekeeper: bool = True
+
+    @classmethod
+    def only(cls, names: Collection[str], gatekeeper: bool) -> "Share":
+        return cls(lambda name, spec: name in names, gatekeeper)
 
     def routes(self, plan: Plan) -> dict[str, RouteSpec]:
         return {name: spec for name, spec in _enabled(plan).items() if self.owns(name, spec)}

@@ -63,7 +63,7 @@ def rehearse(
     before, own, refusal = list(earlier), [message], ""
     passages: list[Passage] = []
     for depth, names in enumerate(levels(plan)):
-        engine = Engine(running, _share(names, gatekeeper=not depth), scripts)
+        engine = Engine(running, Share.only(names, gatekeeper=not depth), scripts)
         _offer(engine, before, before[-1].log_ms if before else 0)
         # What falls due before the message arrives is not its doing.
         _offer(engine, [], message.log_ms)
@@ -169,10 +169,6 @@ def _settings(route: RunningRoute, stage: Stage) -> Json:
         written = [each.selector for each in spec.all_inputs if each.selector]
     built = [each for each in route.stages.values() if each.context.name == name]
     return written[built.index(stage)] if len(written) == len(built) else None
-
-
-def _share(names: list[str], gatekeeper: bool) -> Share:
-    return Share(lambda name, spec: name in names, gatekeeper)
 
 
 def _offer(engine: Engine, messages: list[Message], now: int) -> None:
