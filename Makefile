@@ -15,7 +15,7 @@ demo: .venv/.product ## Run the factory example against a simulated plant
 	@$(BIN)/python tools/demo.py
 
 test: setup tools ## Run every test that needs no cluster
-	$(BIN)/pytest --numprocesses 4 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

@@ -25,6 +25,11 @@ def pytest_configure(config):
         os.environ[KAFKA] = broker.servers
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, or the run would end with one of them alone."""
+    items.sort(key=lambda item: item.path.name not in ("test_fault_run.py", "test_outage.py"))
+
+
 @pytest.fixture(scope="session")
 def kafka_servers():
     if KAFKA in os.environ:
