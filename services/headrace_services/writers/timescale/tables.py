@@ -24,20 +24,16 @@ class Table(NamedTuple):
 
     async def store(self, db: Connection, rows: Rows) -> list[Key]:
         """Returns the keys that held another value. Call it in a transaction."""
-        if not rows:
+        if not rows or await self.add(db, rows):
             return []
+        # Merging is twice as slow, so it is kept for batches that need it.
+        return await self._merge(db, rows)
+
+    async def add(self, db: Connection, rows: Rows) -> bool:
+        """All, or none if a key is taken."""
         try:
             async with db.transaction():
                 await self._copy(db, self.name, rows)
-            return []
-        except UniqueViolation:
-            # Merging is twice as slow, so it is kept for batches that need it.
-            return await self._merge(db, rows)
-
-    async def add(self, db: Connection, rows: Rows) -> bool:
-        """All, or none if a key is taken. Call it outside a transaction."""
-        try:
-            await self._copy(db, self.name, rows)
         except UniqueViolation:
             return False
         return True
