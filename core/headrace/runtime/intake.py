@@ -36,30 +36,34 @@ class Intake:
         """Log time. It never goes back, though a new partition leader's clock may."""
         self.traced: list[Message] = []
         """Those of the last batch that carry a trace."""
-        self._shortcut = Shortcut.none()
 
     def take(
         self, runs: Iterable[tuple[int, list[Record]]], shortcut: Shortcut | None = None
     ) -> tuple[list[Message], int]:
         """The messages that the shortcut leaves, and the plan version if a marker ends them."""
-        self._shortcut = shortcut or Shortcut.none()
+        shortcut = shortcut or Shortcut.none()
         batch: list[Message] = []
         marked, self.traced = 0, []
         for partition, records in runs:
             remaining = iter(records)
             record = next(remaining, None)
             while record:
-                record = self._take_from(record, remaining, partition, batch)
+                record = self._take_from(record, remaining, partition, batch, shortcut)
             self._checkpoint.positions.put(partition, records[-1].offset + 1)
             marked = marked_version(records[-1])
-        self._shortcut.settle()
+        shortcut.settle()
         self._checkpoint.facts.put("time", self.now)
         while len(self._numbers.rows) > _REMEMBERED_SENDERS:
             self._numbers.pop(next(iter(self._numbers.rows)))
         return batch, marked
 
     def _take_from(
-        self, record: Record, remaining: Iterator[Record], partition: int, batch: list[Message]
+        self,
+        record: Record,
+        remaining: Iterator[Record],
+        partition: int,
+        batch: list[Message],
+        shortcut: Shortcut,
     ) -> Record | None:
         """Take this record, and perhaps more. Gives the first that is not taken."""
         self.now = max(self.now, record.timestamp)
@@ -71,7 +75,7 @@ class Intake:
         except Refused as refusal:
             self._results.refuse(BUS, salvage(record), refusal)
             return next(remaining, None)
-        self._shortcut.waiting.add(message.topic)
+        shortcut.waiting.add(message.topic)
         if message.trace:
             self.traced.append(message)
         sender, _, digits = (headers.get(NUMBER) or b"").rpartition(b":")
@@ -84,7 +88,7 @@ class Intake:
             batch.append(message)
             self._numbers.put((partition, sender), int(digits))
             if tuple(name for name, _ in record.headers) == _ADAPTER_HEADERS:
-                return self._take_alike(record, remaining, (partition, sender), batch)
+                return self._take_alike(record, remaining, (partition, sender), batch, shortcut)
         return next(remaining, None)
 
     def _take_alike(
@@ -93,6 +97,7 @@ class Intake:
         remaining: Iterator[Record],
         key: tuple[int, bytes],
         batch: list[Message],
+        shortcut: Shortcut,
     ) -> Record | None:
         """An adapter's records come in long runs that differ only in topic, time and number.
 
@@ -101,10 +106,7 @@ class Intake:
         tenant_header, time_header, origin_header, (_, highest) = first.headers
         tenant, recv_ms, origin = batch[-1].tenant, batch[-1].recv_ms, batch[-1].origin
         now, order, add = self.now, len(batch), batch.append
-        absorb, note_waiting = (
-            self._shortcut.for_run(tenant, origin, now),
-            self._shortcut.waiting.add,
-        )
+        absorb, note_waiting = shortcut.for_run(tenant, origin, now), shortcut.waiting.add
         # Numbers of one length, from one sender, sort as their text does.
         length, ceiling = len(highest), (key[1] + b":").ljust(len(highest), b"9")
         record: Record | None
