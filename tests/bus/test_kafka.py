@@ -17,6 +17,7 @@ from support.engine import reading
 from support.inprocess import send
 from support.manifests import T0, file_destination, route, update
 from support.site import read_all
+from support.waiting import until
 
 
 @pytest.fixture
@@ -59,7 +60,8 @@ async def test_a_batch_that_the_broker_refuses_fails_the_whole_commit(site):
 async def test_positions_are_mirrored_for_lag_tools(site, admin):
     async with aclosing(await site.bus.claim("shard")) as claim:
         await claim.commit([Outgoing("state", b"k", b"v")], Progress("group", "log", {2: 17}))
-    offsets = await admin.list_consumer_group_offsets(f"{site.bus.name}.group")
+    # The broker answers a commit before it shows the transaction's offsets.
+    offsets = await until(lambda: admin.list_consumer_group_offsets(f"{site.bus.name}.group"))
     assert {each.partition: found.offset for each, found in offsets.items()} == {2: 17}
 
 
