@@ -4,85 +4,26 @@ import itertools
 import logging
 import math
 import uuid
-from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import pytest
 import pytest_asyncio
-from asyncua import Server, ua
+from asyncua import ua
 from asyncua.client.ua_session import UaSession
 from asyncua.common.utils import ServiceError
-from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.internal_session import InternalSession
 from asyncua.server.internal_subscription import InternalSubscription
 
 from headrace.resources.opcua import OpcUa
-from headrace_services.adapters.opcua import OpcUaAdapter, monitoring
+from headrace_services.adapters.opcua import monitoring
 from support.feed import running
+from support.machine import PASSWORD, Machine, Type, serving
 from support.waiting import free_port, until
 
 # A server takes seconds to start, so most tests share one, each in a namespace of its own.
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
-Type = ua.VariantType
-PASSWORD = "Sésame-1234"
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
-numbers = itertools.count()
-
-
-class Accounts:
-    def get_user(self, iserver, username=None, password=None, certificate=None):
-        allowed = username is None or (username, password) == ("line", PASSWORD)
-        return User(UserRole.User) if allowed else None
-
-
-@asynccontextmanager
-async def serving(port):
-    server = Server(user_manager=Accounts())
-    await server.init()
-    server.set_endpoint(f"opc.tcp://127.0.0.1:{port}")
-    server.set_security_policy([ua.SecurityPolicyType.NoSecurity])
-    async with server:
-        yield server
-
-
-class Machine:
-    def __init__(self, server, uri=None):
-        self.server = server
-        self.uri = uri or f"urn:machine:{next(numbers)}"
-        self.port = server.endpoint.port
-        self.nodes = {}
-
-    async def install(self):
-        self.index = await self.server.register_namespace(self.uri)
-        self.folder = await self.server.nodes.objects.add_folder(
-            ua.NodeId("Folder", self.index), "Machine"
-        )
-        return self
-
-    async def add(self, name, value, kind=None, identifier=None, parent=None):
-        node_id = ua.NodeId(identifier or name, self.index)
-        data_type = ua.ObjectIds.BaseDataType if kind == Type.Variant else None
-        self.nodes[name] = await (parent or self.folder).add_variable(
-            node_id, name, value, kind, data_type
-        )
-        return self.nodes[name]
-
-    async def set(self, name, value, **fields):
-        data = ua.DataValue(ua.Variant(value), **fields)
-        await self.server.write_attribute_value(self.nodes[name].nodeid, data)
-
-    def ids(self, *names):
-        return [f"nsu={self.uri};s={name}" for name in names]
-
-    def adapter(self, *names, subscription=None, port=None, **settings):
-        subscription = {"publishIntervalMs": 20, "nodes": self.ids(*names), **(subscription or {})}
-        endpoint = f"opc.tcp://127.0.0.1:{port or self.port}"
-        return OpcUaAdapter(
-            OpcUa.model_validate(
-                {"endpoint": endpoint, "subscriptions": [subscription], **settings}
-            )
-        )
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
@@ -248,6 +189,8 @@ async def test_browsing_takes_includes_less_excludes_and_later_arrivals(machine)
 async def test_browsing_follows_continuation_points(machine, monkeypatch):
     # This server never pages, so its answers are cut into pages on their way in.
     browse, rests = UaSession.browse, {}
+
+    numbers = itertools.count()
 
     def page(references):
         point = str(next(numbers)).encode() if references[2:] else None
