@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         WriterContext,
     )
     from headrace.api.observations import Observation, Point, PointTags, TaggedObservation
-    from headrace.api.source import Adapter, Feed, Sample, Signal
+    from headrace.api.source import Adapter, Feed, GoodValue, Sample, Signal
     from headrace.api.stage import Forwarder, Part, Ports, Received, Several, StagePlugin
     from headrace.connectors.batching import Batcher
     from headrace.connectors.polling import ChangeFilter, poll_every
@@ -32,6 +32,7 @@ __all__ = [
     "Delivery",
     "Feed",
     "Forwarder",
+    "GoodValue",
     "Message",
     "Observation",
     "ObservationWriter",

@@ -6,6 +6,7 @@ import secrets
 from collections import defaultdict
 from contextlib import asynccontextmanager
 
+from headrace import Sample
 from support.waiting import until
 
 
@@ -46,6 +47,10 @@ class RecordingFeed:
         self.messages.append((signal.name, [sample.value for sample in samples]))
         self.signals[signal.name] = signal
         self.samples[signal.name] += samples
+
+    def offer_values(self, values, server_time=None):
+        for signal, value, source_time in values:
+            self.offer(signal, [Sample(value, source_time=source_time, server_time=server_time)])
 
     def heard(self, signal, fault=None):
         self.confirmed[signal.name] = fault

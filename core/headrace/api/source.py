@@ -62,6 +62,10 @@ class Sample:
         return None if is_finite(self.value) else "not finite"
 
 
+GoodValue: TypeAlias = tuple[Signal, Json, datetime | None]
+"""A signal, a value of good quality, and its source time. It costs far less than a `Sample`."""
+
+
 class Listener(NamedTuple):
     """Where a Source takes requests."""
 
@@ -94,6 +98,14 @@ class Feed(Protocol):
         """Publish without waiting, for a remote system that accepts no backpressure.
 
         Samples that do not fit in a full spool are counted as lost.
+        """
+
+    def offer_values(
+        self, values: Sequence[GoodValue], server_time: datetime | None = None
+    ) -> None:
+        """Offer values that arrived together, each as a signal update of its own.
+
+        The result is that of `offer` with one good sample for each, but numbers cost less.
         """
 
     def heard(self, signal: Signal, fault: str | None = None) -> None:

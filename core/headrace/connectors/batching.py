@@ -1,11 +1,13 @@
 """Passes an adapter's samples to the feed, one at a time or in batches."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import msgspec
 
-from headrace.api.source import Feed, Sample, Signal
+from headrace.api.source import Feed, GoodValue, Sample, Signal
 from headrace.messages.limits import MAX_MESSAGE_BYTES
 
 _MAX_BATCH_BYTES = MAX_MESSAGE_BYTES // 2
@@ -57,6 +59,14 @@ class Batcher:
         self._feed.heard(signal, sample.fault)
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(self._seconds, self.close)
+
+    def add_values(self, values: Sequence[GoodValue], server_time: datetime | None = None) -> None:
+        """Add a good sample for each value, as `Feed.offer_values` takes them."""
+        if not self._seconds:
+            self._feed.offer_values(values, server_time)
+            return
+        for signal, value, source_time in values:
+            self.add(signal, Sample(value, source_time=source_time, server_time=server_time))
 
     def retire(self, signal: Signal) -> None:
         """Send the signal's open batch, then retire it. A later batch would declare it again."""

@@ -26,6 +26,19 @@ async def test_open_batches_are_sent_before_an_error_is_raised():
     assert feed.messages == [("A", [1, 3]), ("B", [2])]
 
 
+@pytest.mark.parametrize(
+    ("batch_ms", "messages"),
+    [(0, [("A", [1]), ("B", [2]), ("A", [3])]), (HOUR_MS, [("A", [1, 3]), ("B", [2])])],
+)
+async def test_values_that_are_added_together_keep_their_times(batch_ms, messages):
+    feed = RecordingFeed()
+    made, read = (datetime(2026, 3, 1, hour, tzinfo=UTC) for hour in (1, 2))
+    with closing(Batcher(feed, batch_ms)) as batcher:
+        batcher.add_values([(A, 1, None), (B, 2, made), (A, 3, None)], read)
+    assert feed.messages == messages
+    assert feed.samples["B"] == [Sample(2, source_time=made, server_time=read)]
+
+
 async def test_a_batch_stays_below_the_message_limit():
     feed, values = RecordingFeed(), [letter * 200_000 for letter in "abcde"]
     with closing(Batcher(feed, HOUR_MS)) as batcher:

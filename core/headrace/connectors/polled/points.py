@@ -1,10 +1,11 @@
 """Publishes the result of each poll of a signal."""
 
 import math
-from datetime import datetime
+from datetime import UTC, datetime
+from typing import Self
 
 from headrace.api.observations import NullReason as NullReason
-from headrace.api.source import Feed, Sample, Signal
+from headrace.api.source import Feed, GoodValue, Sample, Signal
 from headrace.connectors.batching import Batcher
 from headrace.connectors.polling import ChangeFilter
 from headrace.messages.values import Json
@@ -31,6 +32,22 @@ def change_filter(
     )
 
 
+class Response:
+    """Collects the changed values of one response, and publishes them when its block ends."""
+
+    def __init__(self, batcher: Batcher) -> None:
+        self.read_at = datetime.now(UTC)
+        self.changes: list[GoodValue] = []
+        self._batcher = batcher
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.changes:
+            self._batcher.add_values(self.changes, self.read_at)
+
+
 class PolledPoint:
     """Publishes one signal's changes and faults."""
 
@@ -41,11 +58,12 @@ class PolledPoint:
         self._batcher = batcher
         self._fault: str | None = None
 
-    def publish(self, value: Json, read_at: datetime) -> None:
+    def take(self, value: Json, response: Response) -> None:
+        """Take a good value, which is published with the others of its response."""
         if self._fault:
             self._report(None)
         if self._changes.accepts(value):
-            self._batcher.add(self.signal, Sample(value, server_time=read_at))
+            response.changes.append((self.signal, value, None))
         else:
             self._feed.heard(self.signal)
 

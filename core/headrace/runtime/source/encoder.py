@@ -2,14 +2,14 @@
 
 import itertools
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 
-from headrace.api.source import Sample, Signal
+from headrace.api.source import GoodValue, Sample, Signal
 from headrace.connectors.fleet import AnnouncedSignal, DeviceSignal
 from headrace.messages import envelope
 from headrace.messages.message import Message
@@ -46,8 +46,6 @@ class SignalEncoder:
         # longer than encoding the rest of the message.
         self._uuid_prefix = str(uuid.uuid4())[:-12].encode()
         self._serials = itertools.count()
-        self._header_ms = -1
-        self._header = b""
 
     def retire(self, signal: Signal) -> None:
         """Drop the signal's cached encoding."""
@@ -57,16 +55,24 @@ class SignalEncoder:
         self._templates.clear()
 
     def message(self, signal: Signal, samples: Sequence[Sample], recv_ms: int) -> Message:
-        template = self._templates.get(signal.identity)
-        if template is None or template.signal is not signal:
-            template = self._templates[signal.identity] = self._new_template(signal)
-        if recv_ms != self._header_ms:
-            self._header_ms = recv_ms
-            self._header = _header_template(recv_ms)
-        message_id = b"%b%012x" % (self._uuid_prefix, next(self._serials))
-        encoded = _encode(list(map(_encoded_sample, samples)))
-        payload = self._header % (message_id, message_id, template.before_samples, encoded)
-        return Message(template.topic, self._spec.tenant, recv_ms, payload)
+        header = _header_parts(self._uuid_prefix, recv_ms)
+        topic, payload = self._update(signal, list(map(_encoded_sample, samples)), header)
+        return Message(topic, self._spec.tenant, recv_ms, payload)
+
+    def updates(
+        self, values: Iterable[GoodValue], server_time: datetime | None, recv_ms: int
+    ) -> list[tuple[str, bytes]]:
+        """Return the topic and the payload that `message` would give each finite value."""
+        header = _header_parts(self._uuid_prefix, recv_ms)
+        sample = EncodedSample(None, "GOOD", "unspecified")
+        sample.server_ts = server_time and _in_utc(server_time)
+        samples = [sample]
+        updates = []
+        for signal, value, source_time in values:
+            sample.value = value
+            sample.source_ts = source_time and _in_utc(source_time)
+            updates.append(self._update(signal, samples, header))
+        return updates
 
     def alarm(self, text: str, recv_ms: int, active: bool, device: str = OWN) -> Message:
         """Encode the event that raises or clears the connection alarm."""
@@ -78,6 +84,16 @@ class SignalEncoder:
         """Encode the event that records a closed gap."""
         members = {"start": gap.start, "end": gap.end, "reason": gap.reason}
         return self._event(self._namings[OWN], "warning", "gap", gap.detail, recv_ms, members)
+
+    def _update(
+        self, signal: Signal, samples: list[EncodedSample], header: Sequence[bytes]
+    ) -> tuple[str, bytes]:
+        template = self._templates.get(signal.identity)
+        if template is None or template.signal is not signal:
+            template = self._templates[signal.identity] = self._new_template(signal)
+        serial = b"%012x" % next(self._serials)
+        parts = serial.join(header), template.before_samples, _encode(samples), b"}}"
+        return template.topic, b"".join(parts)
 
     def _event(
         self, naming: Naming, severity: str, kind: str, text: str, recv_ms: int, members: Json
@@ -118,10 +134,15 @@ class SignalEncoder:
 
 
 @lru_cache(maxsize=1)
+def _header_parts(uuid_prefix: bytes, recv_ms: int) -> list[bytes]:
+    """Cut the start of a message at each place where its id's serial number goes."""
+    return (_header_template(recv_ms) % {b"id": uuid_prefix + b"|"}).split(b"|")
+
+
+@lru_cache(maxsize=1)
 def _header_template(recv_ms: int) -> bytes:
     """Encode the header once for all Sources that receive in the same millisecond."""
-    header = envelope.header(envelope.SIGNAL_UPDATE, recv_ms, "%b")
-    return b'{"header":%b,%%b%%b}}' % _encode(header)
+    return b'{"header":%b,' % _encode(envelope.header(envelope.SIGNAL_UPDATE, recv_ms, "%(id)b"))
 
 
 def _encoded_sample(sample: Sample) -> EncodedSample:

@@ -5,9 +5,10 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from itertools import islice
+from datetime import datetime
+from itertools import groupby, islice
 
-from headrace.api.source import App, Listener, Sample, Signal
+from headrace.api.source import App, GoodValue, Listener, Sample, Signal
 from headrace.bus.points import point_record, point_tombstone
 from headrace.bus.records import dead_letter_record
 from headrace.messages.decoding import check, check_limits
@@ -37,6 +38,7 @@ _MAX_LIMITS_SHOWN = 5
 _LOSS_LOG_INTERVAL_SECONDS = 10
 # By this much a batch can exceed the room that it has waited for.
 _MAX_BYTES_AT_ONCE = MIB // 4
+_MAX_VALUES_AT_ONCE = 256
 _NUMBER_TYPES = (float, int, bool)
 _HOLDS_WINDOWS = "holdsWindows"
 """The note that names the connector which holds windows open, if one does."""
@@ -187,6 +189,19 @@ class SourceFeed:
         else:
             self._publisher.offer(message, len(samples))
 
+    def offer_values(
+        self, values: Sequence[GoodValue], server_time: datetime | None = None
+    ) -> None:
+        for start in range(0, len(values), _MAX_VALUES_AT_ONCE):
+            part = values[start : start + _MAX_VALUES_AT_ONCE]
+            for are_numbers, group in groupby(part, _is_finite_number):
+                run = list(group)
+                if are_numbers and self._offer_numbers(run, server_time):
+                    continue
+                for signal, value, source_time in run:
+                    sample = Sample(value, source_time=source_time, server_time=server_time)
+                    self.offer(signal, [sample])
+
     def heard(self, signal: Signal, fault: str | None = None) -> None:
         now = time.monotonic()
         self.health.heard(signal, fault, now)
@@ -333,6 +348,24 @@ class SourceFeed:
         self._topics = self._memory.topics(spec)
         self._encoder = SignalEncoder(self.source, spec, self._topics.topic)
 
+    def _offer_numbers(self, numbers: list[GoodValue], server_time: datetime | None) -> bool:
+        """Queue all of them, or return False if `offer` may have to refuse or replace one."""
+        if not self._publisher.keeps_up:
+            return False
+        now = time.monotonic()
+        for signal, _, _ in numbers:
+            if signal.identity not in self._declared:
+                self.declare([signal])
+            self.health.heard(signal, None, now)
+        recv_ms = self._totals.clock.now_ms()
+        updates = self._encoder.updates(numbers, server_time, recv_ms)
+        if max([len(payload) for _, payload in updates]) > MAX_MESSAGE_BYTES:
+            return False
+        self._publisher.add_messages(self.tenant, recv_ms, updates)
+        self._totals.received += len(updates)
+        self._gaps.heard_at = now
+        return True
+
     def _new_message(self, topic: str, payload: bytes, tenant: str | None) -> Message:
         self._totals.received += 1
         return Message(topic, tenant or self.tenant, self._totals.clock.now_ms(), payload)
@@ -359,6 +392,11 @@ class SourceFeed:
         if active != self._totals.is_alarmed:
             self._totals.is_alarmed = active
             self._publisher.offer(self._encoder.alarm(text, self._totals.clock.now_ms(), active), 1)
+
+
+def _is_finite_number(reading: GoodValue) -> bool:
+    value = reading[1]
+    return math.isfinite(value) if type(value) is float else type(value) in _NUMBER_TYPES
 
 
 def _check(topic: str, payload: bytes) -> None:

@@ -115,6 +115,11 @@ class Publisher:
         """
         return self._uplink.has_room(self._memory_bytes) and not (self.is_spool_full and self.fault)
 
+    @property
+    def keeps_up(self) -> bool:
+        """Whether there is room, and no message that `offer` has kept must go first."""
+        return self.has_room and not self._latest_overflow
+
     async def wait_for_room(self) -> None:
         await self._wait_until(lambda: self.has_room)
 

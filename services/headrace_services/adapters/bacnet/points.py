@@ -1,10 +1,8 @@
 """Publishes one object's readings, whether they were polled or notified."""
 
-from datetime import datetime
-
 from headrace import Batcher, Feed, Signal
 from headrace.connectors.fleet import of_device
-from headrace.connectors.polled.points import PolledPoint, change_filter
+from headrace.connectors.polled.points import PolledPoint, Response, change_filter
 from headrace.messages.values import Json
 from headrace.resources.sources.bacnet import Bacnet, ObjectId
 from headrace_services.adapters.bacnet.device import Property, Ref, endpoint_of
@@ -46,13 +44,13 @@ class Point(PolledPoint):
         self.was_flagged = False
         self._notified: Json | Failure = None
 
-    def notify(self, value: Result, flags: Result, now: datetime) -> None:
+    def notify(self, value: Result, flags: Result, response: Response) -> None:
         self.notifications += 1
         self.is_subscribed = True
-        self._notified = self._accept(value, flags, now)
+        self._notified = self._accept(value, flags, response)
 
-    def poll(self, value: Result, flags: Result, now: datetime) -> None:
-        reading = self._accept(value, flags, now)
+    def poll(self, value: Result, flags: Result, response: Response) -> None:
+        reading = self._accept(value, flags, response)
         if self.is_subscribed and self._should_have_been_notified(reading):
             self.resubscribe()
 
@@ -60,14 +58,14 @@ class Point(PolledPoint):
         self.is_subscribed = False
         self.subscribe_at = 0
 
-    def _accept(self, value: Result, flags: Result, now: datetime) -> Json | Failure:
+    def _accept(self, value: Result, flags: Result, response: Response) -> Json | Failure:
         flag = flagged(flags)
         self.was_flagged = flag is not None
         reading = flag or present_value(self.id, value)
         if isinstance(reading, Failure):
-            self.fail(reading.cause, now, reading.reason)
+            self.fail(reading.cause, response.read_at, reading.reason)
         else:
-            self.publish(reading, now)
+            self.take(reading, response)
         return reading
 
     def _should_have_been_notified(self, reading: Json | Failure) -> bool:

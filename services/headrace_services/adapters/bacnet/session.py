@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from headrace import Batcher, Feed, poll_every
 from headrace.connectors.polled.errors import Unanswered, Unreachable
+from headrace.connectors.polled.points import Response
 from headrace.resources.base import duration_ms
 from headrace.resources.sources.bacnet import Bacnet, ObjectId, parse_object
 from headrace.tasks import run_together
@@ -108,19 +109,19 @@ class Session:
         notifications = {point: point.notifications for point in points}
         recovered = []
         async for results in self._reader.parts(ref for point in points for ref in point.refs):
-            now = datetime.now(UTC)
-            for object_id in dict.fromkeys(ref.object for ref in results):
-                point = self._points.get(object_id)
-                # A notification that arrived meanwhile may be the newer of the two.
-                if point is None or point.notifications != notifications.get(point):
-                    continue
-                value, flags = (results[ref] for ref in point.refs)
-                if point.was_flagged and not flagged(flags):
-                    # With single reads, the value may be from before the flag cleared.
-                    point.was_flagged = False
-                    recovered.append(point)
-                else:
-                    point.poll(value, flags, now)
+            with Response(self._batcher) as response:
+                for object_id in dict.fromkeys(ref.object for ref in results):
+                    point = self._points.get(object_id)
+                    # A notification that arrived meanwhile may be the newer of the two.
+                    if point is None or point.notifications != notifications.get(point):
+                        continue
+                    value, flags = (results[ref] for ref in point.refs)
+                    if point.was_flagged and not flagged(flags):
+                        # With single reads, the value may be from before the flag cleared.
+                        point.was_flagged = False
+                        recovered.append(point)
+                    else:
+                        point.poll(value, flags, response)
         if recovered:
             await self._read(recovered)
 
@@ -145,7 +146,8 @@ class Session:
         }
         if Property.PRESENT_VALUE in values and Property.STATUS_FLAGS in values:
             value = values[Property.PRESENT_VALUE]
-            point.notify(value, values[Property.STATUS_FLAGS], datetime.now(UTC))
+            with Response(self._batcher) as response:
+                point.notify(value, values[Property.STATUS_FLAGS], response)
         else:
             # Without both, it is not known whether the value is good. Polls read both.
             point.is_subscribed = False

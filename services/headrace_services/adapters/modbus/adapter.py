@@ -74,7 +74,7 @@ class _LinkPolling:
                     )
                     points[spec.name] = Point(spec, signal, changes, feed, batcher)
                     self.signals.append(signal)
-                reads = UnitGroup(group, unit, points, link)
+                reads = UnitGroup(group, unit, points, link, batcher)
                 self._pollers.append(Poller(reads, group.poll_interval_ms, health, unit))
 
     async def run(self) -> None:

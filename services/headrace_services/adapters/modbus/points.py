@@ -1,10 +1,9 @@
 """Builds each configured signal, and publishes the result of each poll for it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
 
 from headrace import Batcher, ChangeFilter, Feed, Signal
-from headrace.connectors.polled.points import PolledPoint
+from headrace.connectors.polled.points import PolledPoint, Response
 from headrace.messages.values import Json
 from headrace.resources.sources.modbus import ModbusSignal, PollGroup
 from headrace_services.adapters.modbus.coalescing import Read, coalesce
@@ -50,33 +49,36 @@ class Point(PolledPoint):
         self._start = spec.address
         self._end = spec.end
 
-    def accept(self, cells: Sequence[int], first_address: int, read_at: datetime) -> None:
+    def accept(self, cells: Sequence[int], first_address: int, response: Response) -> None:
         """Take this signal's value from the response to a read that starts at an address."""
         try:
             value = self._decode(cells[self._start - first_address : self._end - first_address])
         except Undecodable as error:
-            self.fail(str(error), read_at, "no_value" if type(error) is NoValue else None)
+            self.fail(str(error), response.read_at, "no_value" if type(error) is NoValue else None)
         else:
-            self.publish(value, read_at)
+            self.take(value, response)
 
 
 class UnitGroup:
     """One poll group of one unit."""
 
-    def __init__(self, spec: PollGroup, unit: int, points: Mapping[str, Point], link: Link) -> None:
+    def __init__(
+        self, spec: PollGroup, unit: int, points: Mapping[str, Point], link: Link, batcher: Batcher
+    ) -> None:
         self._spec = spec
         self._unit = unit
         self._points = points
         self._link = link
+        self._batcher = batcher
 
     def plan(self) -> list[Read]:
         return coalesce(self._spec.signals, self._spec.max_gap)
 
     async def read(self, request: Read) -> None:
         cells = await self._link.fetch(self._unit, request)
-        now = datetime.now(UTC)
-        for signal in request.signals:
-            self._points[signal.name].accept(cells, request.address, now)
+        with Response(self._batcher) as response:
+            for signal in request.signals:
+                self._points[signal.name].accept(cells, request.address, response)
 
     def points(self, request: Read) -> Iterable[Point]:
         return (self._points[signal.name] for signal in request.signals)

@@ -61,7 +61,7 @@ class _Plc:
                 )
                 points.append(Point(spec, settings.zone, signal, changes, feed, batcher))
                 self.signals.append(signal)
-            reads = Group(points, self._link)
+            reads = Group(points, self._link, batcher)
             self._pollers.append(Poller(reads, group.poll_interval_ms, health, _CPU))
 
     async def run(self) -> None:

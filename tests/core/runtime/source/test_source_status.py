@@ -71,8 +71,9 @@ async def test_a_full_spool_is_reported_and_its_losses_outlast_a_restart(embedde
                 status.ready.message == "the spool is full (raise spool.maxSize): the bus is away"
             )
             assert 0 < status.activity.spool["bytes"] <= status.activity.spool["maxBytes"] == 65_536
-            for value in range(11):
+            for value in range(5):
                 feed.offer(SIGNALS[0], [Sample(value)])
+            feed.offer_values([(SIGNALS[0], value, None) for value in range(5, 11)])
         await source.until(lambda now: now.counts.get("out") == 602 and not now.spool)
         [gap] = await source.gaps()
         assert gap["reason"] == "SpoolFull"
