@@ -114,11 +114,13 @@ class Link:
     async def _exchange(self, request: bytes) -> bytes:
         connection = self._client.connection
         assert connection
-        connection.timeout = self._timeout
+        # The library's own timeout starts a task for each part of a response.
+        connection.timeout = None  # type: ignore[assignment]
         try:
-            await connection.send_data(request)
-            response = await connection.receive_data()
-        except S7TimeoutError:
+            async with asyncio.timeout(self._timeout):
+                await connection.send_data(request)
+                response = await connection.receive_data()
+        except (TimeoutError, S7TimeoutError):
             cause = f"{self.endpoint} gave no answer within {self._settings.timeout_ms} ms"
         except S7Error as error:
             cause = f"the connection to {self.endpoint} failed: {error}"
