@@ -47,6 +47,7 @@ class Bench:
 
     def receive(self, topic, data, retain=False):
         self.network.receive(Publish(topic, data, retain, b"", frozenset()))
+        self.host.outbox.flush()
 
     def send(self, kind, seq, *metrics, retain=False, **more):
         topic = f"spBv1.0/g/{kind}/n" + ("/d" if kind[0] == "D" else "")

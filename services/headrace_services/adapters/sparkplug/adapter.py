@@ -14,7 +14,7 @@ from headrace_services.adapters.sparkplug.network import Network
 
 _TICK_SECONDS = 0.5
 # After this long the other tasks of the process get a turn, among them the one that publishes.
-_TURN_SECONDS = 0.02
+_TURN_SECONDS = 0.002
 _DRAIN_SECONDS = 3
 
 
@@ -61,10 +61,13 @@ class SparkplugAdapter:
         while self._unread:
             network.receive(self._unread.popleft())
             if host.unwritten_refusals:
+                host.outbox.flush()
                 await host.write_refusals()
             if time.monotonic() >= host.now + _TURN_SECONDS:
+                host.outbox.flush()
                 await asyncio.sleep(0)
                 host.now = time.monotonic()
+        host.outbox.flush()
 
     async def _finish(self, connection: Connection, network: Network, host: Host) -> None:
         """Pass on what has arrived, as the broker keeps nothing for a host."""

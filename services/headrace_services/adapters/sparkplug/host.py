@@ -7,6 +7,7 @@ from collections.abc import Callable
 from headrace import Batcher, Feed, Refused
 from headrace.resources.base import duration_ms
 from headrace.resources.sources.sparkplug import SparkplugSource
+from headrace_services.adapters.sparkplug.outbox import Outbox
 
 
 class Host:
@@ -22,7 +23,7 @@ class Host:
         self.feed = feed
         self.now = time.monotonic()
         """The time by which timeouts are set and checked. The adapter advances it."""
-        self.batcher = Batcher(feed, settings.publish.batch_ms)
+        self.outbox = Outbox(Batcher(feed, settings.publish.batch_ms))
         self.request_rebirth = request_rebirth
         """Takes a group id and a node id."""
         self.endpoint = endpoint

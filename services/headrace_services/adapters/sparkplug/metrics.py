@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from headrace import PointMetadata, Sample, Signal
+from headrace import GoodValue, PointMetadata, Sample, Signal
 from headrace.connectors.fleet import AnnouncedSignal
 from headrace.connectors.sparkplug.schema import BD_SEQ, REBIRTH, DataType
 from headrace.messages.values import Json
@@ -23,9 +23,15 @@ class Metric:
     datatype: int
     signal: Signal | None = None
     members: "Metrics | None" = None
-    latest: Sample | None = None
-    """The last sample that was not historical."""
+    latest: Sample | GoodValue | None = None
+    """The last reading that was not historical."""
     published_at: float = 0
+
+    def latest_sample(self) -> Sample | None:
+        if isinstance(self.latest, tuple):
+            _, value, source_time = self.latest
+            return Sample(value, source_time=source_time)
+        return self.latest
 
 
 class Metrics:

@@ -54,12 +54,13 @@ class Network:
             self._refreshed_at = now
             for node in self._nodes.values():
                 node.refresh(now - self._refresh_seconds, datetime.now(UTC))
+        self._host.outbox.flush()
         self._save()
 
     def close(self) -> None:
         for node in self._nodes.values():
             node.close()
-        self._host.batcher.close()
+        self._host.outbox.close()
         self._save()
 
     def _node(self, group: str, name: str) -> Node:

@@ -16,7 +16,7 @@ from headrace_services.adapters.sparkplug.definitions import (
 from headrace_services.adapters.sparkplug.host import Host
 from headrace_services.adapters.sparkplug.messages import MAX_NAME_LENGTH, Received
 from headrace_services.adapters.sparkplug.metrics import Metric, Metrics, signal_of
-from headrace_services.adapters.sparkplug.samples import fault_of, sample_of, time_at
+from headrace_services.adapters.sparkplug.samples import fault_of, good_value_of, sample_of, time_at
 
 
 class Readings:
@@ -35,7 +35,7 @@ class Readings:
     def redefine(self, definitions: Definitions) -> None:
         """Replace the metrics, and retire the signals that are no longer among them."""
         host = self._host
-        host.batcher.close()
+        host.outbox.close()
         earlier = {signal.identity: (signal, metric) for signal, metric in self._metrics.leaves()}
         self._metrics = Metrics(definitions, self._new_signal)
         host.feed.declare([signal for signal, _ in self._metrics.leaves()])
@@ -59,15 +59,16 @@ class Readings:
     def lose_all(self, sample: Sample) -> None:
         """Give the sample of a death to each signal that has not had one."""
         for signal, metric in self._metrics.leaves():
-            if not (metric.latest and metric.latest.reason == sample.reason):
+            latest = metric.latest_sample()
+            if not (latest and latest.reason == sample.reason):
                 self._add(signal, metric, sample)
 
     def refresh(self, before: float, now: datetime) -> None:
         for signal, metric in self._metrics.leaves():
-            if metric.latest and metric.published_at <= before:
+            if metric.published_at <= before and (latest := metric.latest_sample()):
                 metric.published_at = self._host.now
-                again = replace(metric.latest, source_time=None, server_time=now)
-                self._host.batcher.add(signal, again)
+                again = replace(latest, source_time=None, server_time=now)
+                self._host.outbox.add(signal, again)
 
     def _publish_all(self, values: Iterable[Protobuf], metrics: Metrics, default_ms: int) -> None:
         by_name = metrics.by_name
@@ -82,7 +83,14 @@ class Readings:
                 continue
             time_ms = value.timestamp or default_ms
             if signal := metric.signal:
-                sample = sample_of(value, value.datatype or metric.datatype, time_ms)
+                datatype = value.datatype or metric.datatype
+                good = good_value_of(value, datatype, time_ms) if self._birth is None else None
+                if good is not None:
+                    metric.latest = reading = signal, good, time_at(time_ms)
+                    metric.published_at = self._host.now
+                    self._host.outbox.hold(reading)
+                    continue
+                sample = sample_of(value, datatype, time_ms)
                 if value.is_historical:
                     self._add_historical(signal, metric, sample)
                 elif self._birth is None:
@@ -128,18 +136,18 @@ class Readings:
     def _add(self, signal: Signal, metric: Metric, sample: Sample) -> None:
         metric.latest = sample
         metric.published_at = self._host.now
-        self._host.batcher.add(signal, sample)
+        self._host.outbox.add(signal, sample)
 
     def _add_historical(self, signal: Signal, metric: Metric, sample: Sample) -> None:
-        self._host.batcher.add(signal, sample)
-        if metric.latest:
-            self._host.feed.heard(signal, metric.latest.fault)
+        self._host.outbox.add(signal, sample)
+        if latest := metric.latest_sample():
+            self._host.feed.heard(signal, latest.fault)
 
     def _add_born(
         self, signal: Signal, metric: Metric, sample: Sample, born: datetime | None
     ) -> None:
         """Add a birth's value, which can be much older than the birth."""
-        latest = metric.latest
+        latest = metric.latest_sample()
         if sample.source_time and sample == latest:
             self._host.feed.heard(signal, sample.fault)
             return
@@ -149,4 +157,4 @@ class Readings:
         )
         # Otherwise the death would stay the newest entry in a store.
         if died and born and sample.source_time and sample.source_time < min(died, born):
-            self._host.batcher.add(signal, replace(sample, source_time=born))
+            self._host.outbox.add(signal, replace(sample, source_time=born))

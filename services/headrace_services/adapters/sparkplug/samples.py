@@ -7,6 +7,7 @@ from headrace import Sample
 from headrace.connectors.sparkplug.schema import QUALITY, Protobuf, Quality
 from headrace.messages.envelope import from_ms
 from headrace.messages.message import MAX_TIME_MS
+from headrace.messages.values import Json
 from headrace_services.adapters.sparkplug.values import Unreadable, value_of
 
 HISTORICAL = "historical"
@@ -32,6 +33,16 @@ def fault_of(metric: Protobuf) -> str | None:
     """Return the metric's quality, unless it is good."""
     code = property_of(metric, QUALITY)
     return None if code in (None, Quality.GOOD) else _FAULTS.get(code, f"quality {code!r:.40}")
+
+
+def good_value_of(metric: Protobuf, datatype: int, time_ms: int) -> Json:
+    """Return the value of a metric that says nothing else, or None if it needs `sample_of`."""
+    if metric.is_null or metric.is_historical or metric.HasField("properties"):
+        return None
+    try:
+        return value_of(metric, datatype) if time_ms <= MAX_TIME_MS else None
+    except Unreadable:
+        return None
 
 
 def sample_of(metric: Protobuf, datatype: int, time_ms: int) -> Sample:

@@ -124,6 +124,20 @@ def test_a_retained_birth_gives_no_values_and_is_not_believed(bench):
     assert (bench.values(), len(bench.refused)) == ({}, 1)
 
 
+def test_the_readings_of_one_message_keep_their_order_and_the_last_live_one_is_repeated():
+    bench = Bench(publish={"refreshEvery": "10s"})
+    bench.send("NBIRTH", 0, born("A", 1))
+    readings = [
+        {"int_value": 1},
+        {"is_null": True},
+        {"int_value": 2},
+        {"int_value": 3, "is_historical": True},
+    ]
+    bench.send("NDATA", 1, *({"alias": 1} | each for each in readings))
+    bench.wait(15)
+    assert bench.values() == {"A": [0, 1, None, 2, 3, 2]}
+
+
 def test_a_steady_value_is_repeated_only_while_its_node_is_online():
     bench = Bench(publish={"refreshEvery": "10s"})
     bench.send("NBIRTH", 0, born("A", 1, 5))
