@@ -62,8 +62,12 @@ class Sample:
         return None if is_finite(self.value) else "not finite"
 
 
-GoodValue: TypeAlias = tuple[Signal, Json, datetime | None]
-"""A signal, a value of good quality, and its source time. It costs far less than a `Sample`."""
+class GoodValue(NamedTuple):
+    """A signal's value of good quality. It costs less than a `Sample`."""
+
+    signal: Signal
+    value: Json
+    source_time: datetime | None = None
 
 
 class Listener(NamedTuple):

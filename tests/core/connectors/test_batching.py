@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
-from headrace import Batcher, Sample, Signal
+from headrace import Batcher, GoodValue, Sample, Signal
 from headrace.resources.source import SourceSpec
 from headrace.runtime.source.encoder import SignalEncoder
 from support.feed import RecordingFeed
@@ -34,7 +34,7 @@ async def test_values_that_are_added_together_keep_their_times(batch_ms, message
     feed = RecordingFeed()
     made, read = (datetime(2026, 3, 1, hour, tzinfo=UTC) for hour in (1, 2))
     with closing(Batcher(feed, batch_ms)) as batcher:
-        batcher.add_values([(A, 1, None), (B, 2, made), (A, 3, None)], read)
+        batcher.add_values([GoodValue(A, 1), GoodValue(B, 2, made), GoodValue(A, 3)], read)
     assert feed.messages == messages
     assert feed.samples["B"] == [Sample(2, source_time=made, server_time=read)]
 

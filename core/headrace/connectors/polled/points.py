@@ -63,7 +63,7 @@ class PolledPoint:
         if self._fault:
             self._report(None)
         if self._changes.accepts(value):
-            response.changes.append((self.signal, value, None))
+            response.changes.append(GoodValue(self.signal, value))
         else:
             self._feed.heard(self.signal)
 

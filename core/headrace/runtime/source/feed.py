@@ -353,7 +353,8 @@ class SourceFeed:
         if not self._publisher.keeps_up:
             return False
         now = time.monotonic()
-        for signal, _, _ in numbers:
+        for number in numbers:
+            signal = number.signal
             if signal.identity not in self._declared:
                 self.declare([signal])
             self.health.heard(signal, None, now)
@@ -395,7 +396,7 @@ class SourceFeed:
 
 
 def _is_finite_number(reading: GoodValue) -> bool:
-    value = reading[1]
+    value = reading.value
     return math.isfinite(value) if type(value) is float else type(value) in _NUMBER_TYPES
 
 

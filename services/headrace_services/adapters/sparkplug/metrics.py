@@ -28,9 +28,8 @@ class Metric:
     published_at: float = 0
 
     def latest_sample(self) -> Sample | None:
-        if isinstance(self.latest, tuple):
-            _, value, source_time = self.latest
-            return Sample(value, source_time=source_time)
+        if isinstance(self.latest, GoodValue):
+            return Sample(self.latest.value, source_time=self.latest.source_time)
         return self.latest
 
 

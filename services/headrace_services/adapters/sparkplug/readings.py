@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from headrace import Sample, Signal
+from headrace import GoodValue, Sample, Signal
 from headrace.connectors.sparkplug.schema import Protobuf
 from headrace_services.adapters.sparkplug.definitions import (
     Definitions,
@@ -86,7 +86,7 @@ class Readings:
                 datatype = value.datatype or metric.datatype
                 good = good_value_of(value, datatype, time_ms) if self._birth is None else None
                 if good is not None:
-                    metric.latest = reading = signal, good, time_at(time_ms)
+                    metric.latest = reading = GoodValue(signal, good, time_at(time_ms))
                     metric.published_at = self._host.now
                     self._host.outbox.hold(reading)
                     continue

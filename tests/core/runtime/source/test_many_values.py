@@ -5,7 +5,7 @@ import math
 import random
 from datetime import UTC, datetime, timedelta, timezone
 
-from headrace import Sample, Signal
+from headrace import GoodValue, Sample, Signal
 from headrace.bus import streams
 from headrace.bus.records import NUMBER
 from headrace.messages.limits import MAX_MESSAGE_BYTES
@@ -44,8 +44,8 @@ async def test_both_ways_give_the_same(embedded_site, feeds):
     await site.apply(resource("Source", "line", mqtt=MQTT))
     draw = random.Random(1)
     drawn = draw.choices(NUMBERS, k=600) + draw.choices(NUMBERS + OTHERS, k=100)
-    values = [(draw.choice(SIGNALS), value, draw.choice(TIMES)) for value in drawn]
-    values += [(OVERSIZE, 1, None), (SIGNALS[0], math.nan, None), (SIGNALS[1], 1, None)]
+    values = [GoodValue(draw.choice(SIGNALS), value, draw.choice(TIMES)) for value in drawn]
+    values += [GoodValue(OVERSIZE, 1), GoodValue(SIGNALS[0], math.nan), GoodValue(SIGNALS[1], 1)]
     statuses = []
     for offer in (one_at_a_time, together):
         async with serving_source(site, "line") as source:
@@ -74,8 +74,8 @@ async def test_a_value_that_waits_for_room_is_not_overtaken(embedded_site, feeds
         feed = await feeds.get()
         with monkeypatch.context() as full:
             full.setattr(uplink, "MAX_MEMORY_BYTES", 0)
-            feed.offer_values([(SIGNALS[0], 1, None)])
-        feed.offer_values([(SIGNALS[0], 2, None)])
+            feed.offer_values([GoodValue(SIGNALS[0], 1)])
+        feed.offer_values([GoodValue(SIGNALS[0], 2)])
     records = await read_all(embedded_site.bus, streams.BUS)
     bodies = [json.loads(it.value)["body"] for it in records if b"/data/" in it.key]
     assert [body["samples"][0]["value"] for body in bodies] == [1, 2]

@@ -2,7 +2,7 @@
 
 import os
 
-from headrace import Sample, Signal
+from headrace import GoodValue, Sample, Signal
 from headrace.runtime.source.signal_health import SignalHealth
 from support.faulty_bus import inject_faults
 from support.inprocess_source import serving_source
@@ -73,7 +73,7 @@ async def test_a_full_spool_is_reported_and_its_losses_outlast_a_restart(embedde
             assert 0 < status.activity.spool["bytes"] <= status.activity.spool["maxBytes"] == 65_536
             for value in range(5):
                 feed.offer(SIGNALS[0], [Sample(value)])
-            feed.offer_values([(SIGNALS[0], value, None) for value in range(5, 11)])
+            feed.offer_values([GoodValue(SIGNALS[0], value) for value in range(5, 11)])
         await source.until(lambda now: now.counts.get("out") == 602 and not now.spool)
         [gap] = await source.gaps()
         assert gap["reason"] == "SpoolFull"
