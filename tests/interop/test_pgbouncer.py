@@ -17,12 +17,12 @@ from headrace.resources.destinations.timescale import Timescale as Settings
 from headrace.resources.metadata import PointMetadata
 from headrace_services.timeseries_reader import database
 from headrace_services.writers.timescale import build_writer
+from headrace_services.writers.timescale.expiry import delete_older
 from support.databases import Postgres, Timescale, query
 from support.engine import message
 from support.farm import PLATFORM_TABLES, entity, stand_in_broker
 from support.reader import reader_of
 from support.stores import PgBouncer
-from support.waiting import until
 
 # The extension defines its settings when a connection first uses it.
 SESSION = """
@@ -109,8 +109,9 @@ async def test_observations_are_written_replaced_deleted_and_read(db):
 
     stored = f"SELECT array_agg(value ORDER BY time) FROM {SCHEMA}.observations"
     assert db.ask(stored) == [([-1, *range(8)],)]
-    async with writer_of(db, deleteAfter="2d"):
-        await until(lambda: db.ask(stored) == [(list(range(8)),)])
+    # A writer's stop could interrupt the deletion, and the pooler would then replace that session.
+    await delete_older(Settings(dsn=db.dsn, schema=SCHEMA), "2d", lambda *_: None)
+    assert db.ask(stored) == [(list(range(8)),)]
     assert db.ask("SELECT tablename FROM pg_tables WHERE schemaname = 'public'") == []
 
     async with stand_in_broker() as broker, reader_of(db.dsn, broker, schema=SCHEMA) as reader:

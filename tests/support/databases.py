@@ -113,6 +113,11 @@ class Timescale(Postgres):
 
 
 def query(dsn, statement, values=None, schema=None):
+    """Run a statement, and block until it ends.
+
+    Call it on a thread if it may need a lock that a task of the test's event loop holds. That task
+    could not commit, and both would wait forever.
+    """
     options = {"options": f"-c search_path={schema},public"} if schema else {}
     with psycopg.connect(dsn, autocommit=True, **options) as db:
         cursor = db.execute(statement, values)

@@ -1,6 +1,7 @@
 """`deleteAfter`, on PostgreSQL and on TimescaleDB."""
 
 import secrets
+from asyncio import to_thread
 from collections import Counter
 from contextlib import asynccontextmanager
 from functools import partial
@@ -58,11 +59,15 @@ async def writer_of(db, **keys):
 async def test_old_rows_are_deleted_in_parts_and_again_later(db, monkeypatch):
     monkeypatch.setattr(expiry, "ROWS_PER_TRANSACTION", 70)
     monkeypatch.setattr(expiry, "INTERVAL_SECONDS", 0.05)
+
+    async def has_no_old_rows():
+        return await to_thread(ages, db) == [[1, 47], [1, 47]]
+
     async with writer_of(db, deleteAfter="2d") as (description, counts):
         assert description.endswith("; deleting after 2d")
-        await until(lambda: ages(db) == [[1, 47], [1, 47]])
-        add_rows(db, 50)
-        await until(lambda: ages(db) == [[1, 47], [1, 47]])
+        await until(has_no_old_rows)
+        await to_thread(add_rows, db, 50)
+        await until(has_no_old_rows)
     assert db.ask("SELECT count(*) FROM observations") == [(240,)]
     assert counts["deleted"] + counts["deletedChunks"] and not counts["deleteFailures"]
 
@@ -109,7 +114,7 @@ async def test_status_names_the_cause_until_a_deletion_succeeds(embedded_site, d
         assert await until(failing) == {
             "deleteAfter": "rows older than 2d cannot be deleted: PostgreSQL: audited"
         }
-        db.ask("DROP TRIGGER no ON observations")
+        await to_thread(db.ask, "DROP TRIGGER no ON observations")
         await until(has_recovered)
     assert ages(db) == [[1, 47], [1, 47]]
 
