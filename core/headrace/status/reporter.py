@@ -112,6 +112,7 @@ class Reporter:
         self._meters: dict[str, _Meter] = {}
         self._offered: dict[str, tuple[float, bytes]] = {}
         self._withdrawn: set[str] = set()
+        self._sending = asyncio.Lock()
         self._failing = False
         self._written: dict[str, bytes] = {}
         self._renew_at = 0.0
@@ -143,13 +144,18 @@ class Reporter:
 
     async def run(self) -> None:
         while True:
-            await self.send()
+            # A write that is cancelled may still arrive, and undo the last one's withdrawals.
+            await asyncio.shield(self.send())
             intervals = min(1 + len(self._meters) // _REPORTS_PER_INTERVAL, _MAX_INTERVALS)
             if self._unchanged_sends >= _QUIET_SENDS:
                 intervals = max(2, intervals)
             await asyncio.sleep(until_next(intervals * INTERVAL_SECONDS))
 
     async def send(self) -> None:
+        async with self._sending:
+            await self._send()
+
+    async def _send(self) -> None:
         for meter in self._meters.values():
             meter.measure()
         now = time.monotonic()
