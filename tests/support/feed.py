@@ -52,6 +52,9 @@ class RecordingFeed:
         for signal, value, source_time in values:
             self.offer(signal, [Sample(value, source_time=source_time, server_time=server_time)])
 
+    async def pace(self):
+        await asyncio.sleep(0)
+
     def heard(self, signal, fault=None):
         self.confirmed[signal.name] = fault
 

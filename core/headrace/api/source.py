@@ -69,6 +69,9 @@ class GoodValue(NamedTuple):
     value: Json
     source_time: datetime | None = None
 
+    def as_sample(self, server_time: datetime | None = None) -> Sample:
+        return Sample(self.value, source_time=self.source_time, server_time=server_time)
+
 
 class Listener(NamedTuple):
     """Where a Source takes requests."""
@@ -110,6 +113,12 @@ class Feed(Protocol):
         """Offer values that arrived together, each as a signal update of its own.
 
         The result is that of `offer` with one good sample for each, but numbers cost less.
+        """
+
+    async def pace(self) -> None:
+        """Let other tasks run, and wait while the bus or the spool has a backlog to take.
+
+        Call it between offers from a buffer of your own. It does not wait if the spool is full.
         """
 
     def heard(self, signal: Signal, fault: str | None = None) -> None:

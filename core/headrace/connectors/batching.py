@@ -65,8 +65,8 @@ class Batcher:
         if not self._seconds:
             self._feed.offer_values(values, server_time)
             return
-        for signal, value, source_time in values:
-            self.add(signal, Sample(value, source_time=source_time, server_time=server_time))
+        for value in values:
+            self.add(value.signal, value.as_sample(server_time))
 
     def retire(self, signal: Signal) -> None:
         """Send the signal's open batch, then retire it. A later batch would declare it again."""

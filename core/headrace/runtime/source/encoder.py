@@ -35,10 +35,15 @@ class SignalEncoder:
     """Encodes one Source's signal updates and events."""
 
     def __init__(
-        self, name: str, spec: SourceSpec, topic_of: Callable[[str], str] | None = None
+        self,
+        name: str,
+        spec: SourceSpec,
+        topic_of: Callable[[str], str] | None = None,
+        on_no_zone: Callable[[], None] = lambda: None,
     ) -> None:
         """Look up topics by a signal's identity with `topic_of`, or else use the signal's path."""
         self._topic_of = topic_of
+        self._on_no_zone = on_no_zone
         self._spec = spec
         self._namings = namings(name, spec)
         self._templates: dict[str, _SignalTemplate] = {}
@@ -56,7 +61,7 @@ class SignalEncoder:
 
     def message(self, signal: Signal, samples: Sequence[Sample], recv_ms: int) -> Message:
         header = _header_parts(self._uuid_prefix, recv_ms)
-        topic, payload = self._update(signal, list(map(_encoded_sample, samples)), header)
+        topic, payload = self._update(signal, list(map(self._encoded_sample, samples)), header)
         return Message(topic, self._spec.tenant, recv_ms, payload)
 
     def updates(
@@ -65,12 +70,12 @@ class SignalEncoder:
         """Return the topic and the payload that `message` would give each finite value."""
         header = _header_parts(self._uuid_prefix, recv_ms)
         sample = EncodedSample(None, "GOOD", "unspecified")
-        sample.server_ts = server_time and _in_utc(server_time)
+        sample.server_ts = server_time and self._in_utc(server_time)
         samples = [sample]
         updates = []
         for signal, value, source_time in values:
             sample.value = value
-            sample.source_ts = source_time and _in_utc(source_time)
+            sample.source_ts = source_time and self._in_utc(source_time)
             updates.append(self._update(signal, samples, header))
         return updates
 
@@ -94,6 +99,33 @@ class SignalEncoder:
         serial = b"%012x" % next(self._serials)
         parts = serial.join(header), template.before_samples, _encode(samples), b"}}"
         return template.topic, b"".join(parts)
+
+    def _encoded_sample(self, sample: Sample) -> EncodedSample:
+        source = sample.source_time
+        server = sample.server_time
+        received = sample.received_time
+        encoded = EncodedSample(
+            sample.value,
+            sample.quality,
+            sample.quality_raw,
+            sample.reason,
+            source and self._in_utc(source),
+            server and self._in_utc(server),
+            self._in_utc(received) if received and received != server else None,
+        )
+        if not is_finite(sample.value):
+            # msgspec writes each non-finite number as null, so an array keeps its other elements.
+            encoded.quality = "BAD"
+            encoded.quality_raw = "not finite"
+        return encoded
+
+    def _in_utc(self, moment: datetime) -> datetime:
+        """Convert to UTC, which msgspec formats as `envelope.iso_time` does, but much faster."""
+        if moment.tzinfo is UTC:
+            return moment
+        if moment.utcoffset() is None:
+            self._on_no_zone()
+        return moment.astimezone(UTC)
 
     def _event(
         self, naming: Naming, severity: str, kind: str, text: str, recv_ms: int, members: Json
@@ -143,28 +175,3 @@ def _header_parts(uuid_prefix: bytes, recv_ms: int) -> list[bytes]:
 def _header_template(recv_ms: int) -> bytes:
     """Encode the header once for all Sources that receive in the same millisecond."""
     return b'{"header":%b,' % _encode(envelope.header(envelope.SIGNAL_UPDATE, recv_ms, "%(id)b"))
-
-
-def _encoded_sample(sample: Sample) -> EncodedSample:
-    source = sample.source_time
-    server = sample.server_time
-    received = sample.received_time
-    encoded = EncodedSample(
-        sample.value,
-        sample.quality,
-        sample.quality_raw,
-        sample.reason,
-        source and _in_utc(source),
-        server and _in_utc(server),
-        _in_utc(received) if received and received != server else None,
-    )
-    if not is_finite(sample.value):
-        # msgspec writes each non-finite number as null, so an array keeps its other elements.
-        encoded.quality = "BAD"
-        encoded.quality_raw = "not finite"
-    return encoded
-
-
-def _in_utc(moment: datetime) -> datetime:
-    """Convert to UTC, which msgspec formats as `envelope.iso_time` does, but many times faster."""
-    return moment if moment.tzinfo is UTC else moment.astimezone(UTC)

@@ -198,9 +198,8 @@ class SourceFeed:
                 run = list(group)
                 if are_numbers and self._offer_numbers(run, server_time):
                     continue
-                for signal, value, source_time in run:
-                    sample = Sample(value, source_time=source_time, server_time=server_time)
-                    self.offer(signal, [sample])
+                for value in run:
+                    self.offer(value.signal, [value.as_sample(server_time)])
 
     def heard(self, signal: Signal, fault: str | None = None) -> None:
         now = time.monotonic()
@@ -283,6 +282,9 @@ class SourceFeed:
     async def durable(self) -> None:
         await self._publisher.durable()
 
+    async def pace(self) -> None:
+        await self._publisher.pace()
+
     def connected(self, detail: str) -> None:
         self.link = (Reason.RUNNING, detail)
         self._alarm(detail, active=False)
@@ -346,11 +348,14 @@ class SourceFeed:
         self.tenant = spec.tenant
         self.health.stale_seconds = spec.health_thresholds.stale_signal_secs
         self._topics = self._memory.topics(spec)
-        self._encoder = SignalEncoder(self.source, spec, self._topics.topic)
+        self._encoder = SignalEncoder(self.source, spec, self._topics.topic, self._report_no_zone)
+
+    def _report_no_zone(self) -> None:
+        self.limited("times", "they have no zone, and are taken as this machine's local time")
 
     def _offer_numbers(self, numbers: list[GoodValue], server_time: datetime | None) -> bool:
         """Queue all of them, or return False if `offer` may have to refuse or replace one."""
-        if not self._publisher.keeps_up:
+        if not self._publisher.can_queue_at_once:
             return False
         now = time.monotonic()
         for number in numbers:

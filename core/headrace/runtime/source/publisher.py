@@ -8,7 +8,6 @@ import asyncio
 import math
 import secrets
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import TypeVar
@@ -21,6 +20,7 @@ from headrace.messages.message import Message
 from headrace.resources.plan import Plan
 from headrace.runtime.process.retry import describe, keep_trying
 from headrace.runtime.source.clock import WatermarkSchedule
+from headrace.runtime.source.record_queue import RecordQueue
 from headrace.runtime.source.spool import Damaged, Spool, SpoolError
 from headrace.runtime.source.uplink import CHECK_SECONDS, Uplink
 from headrace.tasks import finishes_within, run_together
@@ -31,6 +31,8 @@ T = TypeVar("T")
 STALLED_SECONDS = 5.0
 _BATCH_RECORDS = 5000
 _BATCH_BYTES = 4 * MIB
+# One batch on its way, and the next one ready.
+_PACE_RECORDS = 2 * _BATCH_RECORDS
 # Back to back, a busy Source's small transactions would cost more than their records.
 _SEND_INTERVAL_SECONDS = 0.02
 # A healthy bus responds sooner than this, so the disk is written only during a fault.
@@ -72,8 +74,8 @@ class Publisher:
         # Each process has its own producer id, and spooled records keep theirs, so no sequence
         # number is used twice.
         self._number_format = secrets.token_hex(6).encode() + b":%d"
-        self._last_number = self._sent = self._stored = self._memory_bytes = 0
-        self._memory: deque[Outgoing] = deque()
+        self._last_number = self._sent = self._stored = 0
+        self._memory = RecordQueue()
         self._latest_overflow: dict[str, tuple[Message, int]] = {}
         self._disk = uplink.spool_thread()
         self._added = asyncio.Event()
@@ -113,15 +115,25 @@ class Publisher:
 
         Memory does not extend a full spool, because a crash would lose those readings uncounted.
         """
-        return self._uplink.has_room(self._memory_bytes) and not (self.is_spool_full and self.fault)
+        return self._uplink.has_room(self._memory.bytes) and not (self.is_spool_full and self.fault)
 
     @property
-    def keeps_up(self) -> bool:
+    def can_queue_at_once(self) -> bool:
         """Whether there is room, and no message that `offer` has kept must go first."""
         return self.has_room and not self._latest_overflow
 
     async def wait_for_room(self) -> None:
         await self._wait_until(lambda: self.has_room)
+
+    async def pace(self) -> None:
+        """Yield, and wait while memory has a backlog that the bus or the spool will take.
+
+        An event loop that never waits keeps the GIL from the threads that write to them.
+        """
+        await asyncio.sleep(0)
+        await self._wait_until(
+            lambda: len(self._memory) < _PACE_RECORDS or self.is_spool_full or bool(self.disk_fault)
+        )
 
     def follow(self, plan: Plan) -> None:
         """Send the watermarks that this plan's windows need."""
@@ -182,16 +194,13 @@ class Publisher:
                 self.add_message(Message(topic, tenant, recv_ms, payload))
             return
         shared = message_record(streams.BUS, Message("", tenant, recv_ms, b""), self._origin)
-        size = 0
+        records = []
         for number, (topic, payload) in enumerate(messages, self._last_number + 1):
-            key = topic.encode()
             headers = [*shared.headers, (NUMBER, self._number_format % number)]
-            self._memory.append(tuple.__new__(Outgoing, (streams.BUS, key, payload, headers, None)))
-            size += len(key) + len(payload)
+            fields = streams.BUS, topic.encode(), payload, headers, None
+            records.append(tuple.__new__(Outgoing, fields))
+        self.add(*records)
         self._last_number += len(messages)
-        self._memory_bytes += size
-        self._uplink.memory_bytes += size
-        self._added.set()
 
     def add_relayed(
         self, tenant: str, producer: str, messages: Iterable[tuple[int, Message]]
@@ -202,11 +211,8 @@ class Publisher:
             header = NUMBER, f"{producer}:{number}".encode()
             self.add(message_record(streams.BUS, message, self._origin, [header]))
 
-    def add(self, record: Outgoing) -> None:
-        self._memory.append(record)
-        size = _size(record)
-        self._memory_bytes += size
-        self._uplink.memory_bytes += size
+    def add(self, *records: Outgoing) -> None:
+        self._uplink.memory_bytes += self._memory.extend(records)
         self._added.set()
 
     async def open(self) -> None:
@@ -235,7 +241,7 @@ class Publisher:
                 pass
         finally:
             self._uplink.sources -= 1
-            self._uplink.memory_bytes -= self._memory_bytes
+            self._uplink.memory_bytes -= self._memory.bytes
         metadata = (streams.POINTS, streams.SOURCES)
         if unsent := sum(record.stream not in metadata for record in self._memory):
             self._on_loss(unsent, Loss.SPOOL_FULL, "the adapter stopped with no room in its spool")
@@ -271,7 +277,7 @@ class Publisher:
                 await self._publish(batch)
             self._sending_since = None
             self._send_fault = ""
-            self.published += sum(record.stream == streams.BUS for record in batch)
+            self.published += [record.stream for record in batch].count(streams.BUS)
             self._sent = through
             had_spool = self._spool.bytes
             self._advance(through)
@@ -376,25 +382,11 @@ class Publisher:
         return last >= through
 
     def _oldest_in_memory(self) -> tuple[list[Outgoing], int]:
-        if len(self._memory) <= _BATCH_RECORDS and self._memory_bytes < _BATCH_BYTES:
-            return list(self._memory), self._stored + len(self._memory)
-        batch = []
-        size = 0
-        for record in self._memory:
-            batch.append(record)
-            size += _size(record)
-            if size >= _BATCH_BYTES or len(batch) == _BATCH_RECORDS:
-                break
+        batch = self._memory.oldest(_BATCH_RECORDS, _BATCH_BYTES)
         return batch, self._stored + len(batch)
 
     def _advance(self, position: int) -> None:
-        if position - self._stored == len(self._memory):
-            freed = self._memory_bytes
-            self._memory.clear()
-        else:
-            freed = sum(_size(self._memory.popleft()) for _ in range(position - self._stored))
-        self._memory_bytes -= freed
-        self._uplink.memory_bytes -= freed
+        self._uplink.memory_bytes -= self._memory.drop(max(0, position - self._stored))
         self._stored = max(self._stored, position)
         if self._sent == self._stored and self._can_spool and not self._memory:
             self.is_spool_full = False
@@ -432,7 +424,3 @@ def _first_time(records: Iterable[Outgoing]) -> int:
     """Return the receive time of the first reading, or 0."""
     readings = (record for record in records if record.stream == streams.BUS)
     return next((int(dict(record.headers)[RECV_MS]) for record in readings), 0)
-
-
-def _size(record: Outgoing) -> int:
-    return len(record.key) + len(record.value or b"")

@@ -245,6 +245,8 @@ class _Runner:
         publisher = self._publisher
         fault = publisher.fault or self._worker.plans.fault or self._memory.fault
         if not publisher.has_room:
+            if not (publisher.is_spool_full or publisher.disk_fault):
+                return Reason.SPOOL_FULL, "readings come faster than they can be stored"
             cause = publisher.disk_fault or "raise spool.maxSize"
             return Reason.SPOOL_FULL, f"the spool is full ({cause}): {fault or 'the bus is slow'}"
         return (Reason.BUS_UNAVAILABLE, fault) if fault else feed.link

@@ -67,10 +67,16 @@ class Spool:
         last = max(after, self.last)
         with self._translating_errors(), self._connection() as db:
             db.execute("BEGIN IMMEDIATE")
+            at_most = self._measure()
             while row := records[last - after : last - after + _ROW_RECORDS]:
                 packed = zlib.compress(_encode(row), 1)
-                if self._measure() + len(packed) + 3 * _PAGE_BYTES > max_bytes:
+                needed = len(packed) + 3 * _PAGE_BYTES
+                # Measure only near the limit, as each query waits for a busy event loop's GIL.
+                if at_most + needed > max_bytes:
+                    at_most = self._measure()
+                if at_most + needed > max_bytes:
                     break
+                at_most += needed
                 last += len(row)
                 db.execute("INSERT INTO batches VALUES (?, ?, ?)", (last, len(row), packed))
             self._measure()

@@ -1,6 +1,5 @@
 """Runs one connection of the host."""
 
-import asyncio
 import time
 from collections import deque
 
@@ -65,7 +64,7 @@ class SparkplugAdapter:
                 await host.write_refusals()
             if time.monotonic() >= host.now + _TURN_SECONDS:
                 host.outbox.flush()
-                await asyncio.sleep(0)
+                await host.feed.pace()
                 host.now = time.monotonic()
         host.outbox.flush()
 

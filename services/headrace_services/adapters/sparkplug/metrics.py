@@ -28,9 +28,7 @@ class Metric:
     published_at: float = 0
 
     def latest_sample(self) -> Sample | None:
-        if isinstance(self.latest, GoodValue):
-            return Sample(self.latest.value, source_time=self.latest.source_time)
-        return self.latest
+        return self.latest.as_sample() if isinstance(self.latest, GoodValue) else self.latest
 
 
 class Metrics:

@@ -1,8 +1,12 @@
 """What a Source says of its signals, its link and its spool."""
 
 import os
+from datetime import datetime
+
+import pytest
 
 from headrace import GoodValue, Sample, Signal
+from headrace.runtime.source import uplink
 from headrace.runtime.source.signal_health import SignalHealth
 from support.faulty_bus import inject_faults
 from support.inprocess_source import serving_source
@@ -80,6 +84,30 @@ async def test_a_full_spool_is_reported_and_its_losses_outlast_a_restart(embedde
         await site.becomes("Source/meter", "Running")
     async with serving_source(site, "meter") as source:
         await source.until(lambda now: now.counts == {"out": 0, "lost": 10})
+
+
+async def test_full_memory_is_not_blamed_on_the_size_of_the_spool(
+    embedded_site, feeds, monkeypatch
+):
+    await embedded_site.apply(resource("Source", "meter", modbus=MODBUS))
+    monkeypatch.setattr(uplink, "MAX_MEMORY_BYTES", 0)
+    async with serving_source(embedded_site, "meter"):
+        status = await embedded_site.becomes("Source/meter", "SpoolFull")
+    assert status.ready.message == "readings come faster than they can be stored"
+
+
+@pytest.mark.parametrize("is_together", [False, True])
+async def test_a_time_without_a_zone_is_reported(embedded_site, feeds, is_together):
+    await embedded_site.apply(resource("Source", "meter", modbus=MODBUS))
+    value = GoodValue(SIGNALS[0], 1, datetime.fromisoformat("2026-03-01T12:00"))
+    async with serving_source(embedded_site, "meter") as source:
+        feed = await feeds.get()
+        if is_together:
+            feed.offer_values([value])
+        else:
+            feed.offer(value.signal, [value.as_sample()])
+        status = await source.until(lambda now: now.limits)
+    assert "taken as this machine's local time" in status.activity.limits["times"]
 
 
 async def test_a_second_adapter_stands_by_until_the_first_has_stopped(embedded_site, feeds, caplog):

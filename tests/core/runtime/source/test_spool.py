@@ -16,6 +16,7 @@ from headrace.messages.envelope import now_ms
 from headrace.messages.limits import MIB
 from headrace.messages.message import Message
 from headrace.runtime.source import publisher as publishing
+from headrace.runtime.source import uplink
 from headrace.runtime.source.publisher import Publisher
 from headrace.runtime.source.spool import Spool
 from headrace.runtime.source.uplink import Uplink
@@ -149,6 +150,28 @@ async def test_a_full_spool_keeps_its_size_counts_its_losses_and_keeps_each_newe
         await waiting
     assert site.bus.values == [*range(1000), 1049, 2000]
     assert site.lost == {"SpoolFull": 49}
+
+
+@pytest.mark.parametrize("is_bus_away", [False, True])
+async def test_an_adapter_that_is_paced_never_fills_memory(site, monkeypatch, is_bus_away):
+    monkeypatch.setattr(publishing, "_PACE_RECORDS", 100)
+    monkeypatch.setattr(uplink, "MAX_MEMORY_BYTES", 50_000)
+    site.bus.refuses = is_bus_away
+    async with site.adapter() as publisher:
+        for start in range(0, 2000, 50):
+            offer(publisher, range(start, start + 50))
+            await publisher.pace()
+        await site.drain(publisher)
+    assert site.bus.values == list(range(2000)) and not site.lost
+
+
+async def test_a_full_spool_does_not_hold_a_paced_adapter(site, monkeypatch):
+    monkeypatch.setattr(publishing, "_PACE_RECORDS", 100)
+    site.bus.refuses = True
+    async with site.adapter(max_bytes=64 * 1024) as publisher:
+        offer(publisher, range(2000))
+        await publisher.pace()
+        assert publisher.is_spool_full
 
 
 async def test_what_a_full_spool_leaves_at_a_stop_is_counted(site):
