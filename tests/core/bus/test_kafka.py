@@ -90,6 +90,14 @@ async def test_addresses_that_accept_but_never_respond_are_passed_over(site, kaf
             assert await streams.snapshot(bus, "state") == {b"k": b"v"}
 
 
+async def test_a_new_reader_spends_none_of_its_time_for_outages(site, monkeypatch):
+    monkeypatch.setattr("headrace.bus.kafka.reading._LEADER_WAIT_SECONDS", -1)
+    await site.bus.publish([Outgoing("log", b"k", b"first", (), 0)])
+    async with aclosing(await site.bus.reader("log", {0: 0})) as reader:
+        found = await until(lambda: reader.read(0.1))
+    assert [record.value for record in found[0]] == [b"first"]
+
+
 async def test_a_leader_with_an_older_epoch_and_nothing_new_does_not_rewind_a_reader(site):
     await site.bus.publish([Outgoing("log", b"k", b"seen", (), 0)])
     bookmark = Bookmark(position=5, epoch=7, log_ms=now_ms())

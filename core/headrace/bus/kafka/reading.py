@@ -61,8 +61,13 @@ class KafkaReader:
     @staticmethod
     async def start_client(options: dict[str, Any], topic: str) -> FailoverClient:
         client = FailoverClient(**options | {"request_timeout_ms": 1000 * _UNREACHABLE_SECONDS})
-        client.add_topic(topic)
-        await clients.started(client, start=client.bootstrap)
+
+        async def start() -> None:
+            await client.bootstrap()
+            # Without the topic's leaders, the first fetch would count as the start of an outage.
+            await client.add_topic(topic)
+
+        await clients.started(client, start=start)
         return client
 
     async def read(
