@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.plant import Plant, is_stretch_of, stored, value_of
+from support.programs import program
 from support.servers import ROOT
 from support.site import parquet_rows
 from support.waiting import until
@@ -79,8 +80,10 @@ async def test_an_installed_copy_runs_the_example_outside_the_checkout(how, plan
         subprocess.run(command, check=True, cwd=tmp_path)
 
     uv, python = Path(sys.executable).with_name("uv"), tmp_path / "venv" / "bin" / "python"
-    source = f"git+{ROOT.as_uri()}"
-    if how == "wheel":
+    if how == "git":
+        program("git")
+        source = f"git+{ROOT.as_uri()}"
+    else:
         call(uv, "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT)
         source = next(tmp_path.glob("*.whl")).as_uri()
     call(uv, "venv", "--quiet", "--python", sys.executable, "venv")

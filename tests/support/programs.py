@@ -1,4 +1,4 @@
-"""Programs that `make tools` can provide only as root on Debian."""
+"""Programs that a machine may lack. A test that needs one is skipped there, but not in CI."""
 
 import os
 import shutil
