@@ -18,9 +18,11 @@ from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
 from support.programs import program
+from support.waiting import PORTS
 
 FAST_DDS_IDL = (Path(__file__).with_name("fastdds") / "types.idl").read_text()
 RELIABLE = Policy.Reliability.Reliable(60 * 10**9)
+_FIRST_PORT, _DOMAIN_PORTS = 7400, 250
 _NEVER = ctypes.c_int64(2**63 - 1)
 _LOOPBACK_ONLY = """
 <General>
@@ -36,9 +38,9 @@ _claims = []
 
 
 def free_domain():
-    """Choose a domain whose ports are below the ephemeral ones, and that no other test uses."""
+    """Choose a domain that no other test uses, and whose discovery reaches no test's server."""
     while True:
-        domain = random.randrange(1, 100)
+        domain = random.randrange(1, (PORTS.start - _FIRST_PORT) // _DOMAIN_PORTS)
         claim = socket.socket(socket.AF_UNIX)
         with suppress(OSError):
             claim.bind(f"\0headrace-dds-{domain}")

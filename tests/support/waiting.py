@@ -9,8 +9,8 @@ import socket
 import time
 from contextlib import suppress
 
-# Below Linux's ephemeral ports, which any socket may take before a server has bound its own.
-_PORTS = range(12_000, 30_000)
+PORTS = range(18_000, 30_000)
+"""Below Linux's ephemeral ports, which any socket may take before a server has bound its own."""
 _BLOCK_PORTS = 500
 
 
@@ -41,7 +41,7 @@ def _own_ports():
     """Claim a block of ports with an abstract socket, which lasts as long as the process."""
     claim = socket.socket(socket.AF_UNIX)
     atexit.register(claim.close)
-    for first in _PORTS[::_BLOCK_PORTS]:
+    for first in PORTS[::_BLOCK_PORTS]:
         with suppress(OSError):
             claim.bind(f"\0headrace-test-ports-{first}")
             return itertools.cycle(range(first, first + _BLOCK_PORTS))
