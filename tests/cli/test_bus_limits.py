@@ -61,7 +61,8 @@ async def test_other_processes_keep_to_the_limits_of_a_run_which_reports_the_los
     (first,) = await site.bus.beginnings("bus")
     await site.counts_up_to("Bus", "droppedUnread", first)
     assert bus_activity(await site.store.all()).counts["droppedUnread"] == first > 0
-    assert size_of(site.installation.state) <= 16 * MIB
+    # The WAL grows for as long as a read of the other process lasts.
+    await until(lambda: size_of(site.installation.state) <= 16 * MIB, "the WAL to be emptied")
     status = headrace("status", env=site.environment | {"COLUMNS": "200"}).stdout
     assert f"Bus: dropped {first} unread records" in status
     with closing(sqlite3.connect(site.installation.state / "bus.sqlite")) as db:

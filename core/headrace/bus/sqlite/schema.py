@@ -15,6 +15,7 @@ from headrace.messages.limits import MIB
 
 FORMAT = 2
 DEFAULT_RETENTION_MS = 7 * 24 * 3_600_000
+KEPT_WAL_BYTES = MIB
 CHECKPOINT_PAGES = 100
 _LOCK_SECONDS = 30
 _UPGRADE_LOCK_SECONDS = 3
@@ -92,7 +93,7 @@ def connect(path: Path) -> sqlite3.Connection:
         f"""
         PRAGMA synchronous = FULL;
         PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES};
-        PRAGMA journal_size_limit = {MIB};
+        PRAGMA journal_size_limit = {KEPT_WAL_BYTES};
         -- Some builds overwrite what is deleted, which needs as much free disk as it frees.
         PRAGMA secure_delete = OFF;
         """

@@ -4,12 +4,14 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from headrace.bus.sqlite.consumers import Positions
 from headrace.bus.sqlite.disk import Disk, Pages, Reserve, can_shrink
 from headrace.bus.sqlite.log import DiskFull, Log
 from headrace.bus.sqlite.retention import Cause, Limits, Retention
+from headrace.bus.sqlite.schema import KEPT_WAL_BYTES
 from headrace.messages.limits import MIB
 
 T = TypeVar("T")
@@ -93,6 +95,8 @@ class Space:
         is_due = self.retention.is_due(limits) or self._excess(limits)
         if is_due and self.transact(self.keep_within_limits):
             return True
+        if limits.max_bytes is not None:
+            self._truncate_wal()
         used, free = Pages.of(self._db)
         if not can_shrink(self._db):
             return self._rewrite(used)
@@ -213,6 +217,17 @@ class Space:
         self._db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
         self._checkpoint()
         return can_shrink(self._db)
+
+    def _truncate_wal(self) -> None:
+        """Empty a WAL that grew behind a slow reader. SQLite would wait for further writes."""
+        if Path(f"{self._log.path.resolve()}-wal").stat().st_size <= KEPT_WAL_BYTES:
+            return
+        (timeout,) = self._db.execute("PRAGMA busy_timeout").fetchone()
+        # Waiting for that reader would hold up every writer.
+        self._db.execute("PRAGMA busy_timeout = 0")
+        with suppress(sqlite3.OperationalError):
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        self._db.execute(f"PRAGMA busy_timeout = {timeout}")
 
     def _checkpoint(self) -> None:
         """Move the WAL into the file, so that the next transaction writes it from its start."""

@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from contextlib import aclosing, suppress
+import sqlite3
+from contextlib import aclosing, closing, suppress
 
 import pytest
 
@@ -104,6 +105,20 @@ async def test_read_records_go_before_older_unread_ones_and_dead_letters(bus):
     assert [await bus.beginnings(stream) for stream in ("stuck", "letters")] == [[0], [0]]
     (first,) = await bus.beginnings("log")
     assert await dropped(bus) == {"MaxDisk": (first, 0)}
+
+
+async def test_a_quiet_bus_is_within_its_limit_again_once_a_slow_reader_has_ended(machine, bus):
+    await bus.set_limits(Limits(max_bytes=LIMIT))
+    await tidy(bus)
+    with closing(sqlite3.connect(machine.path)) as slow:
+        slow.execute("BEGIN")
+        slow.execute("SELECT * FROM partitions").fetchall()
+        for _ in range(40):
+            await bus.publish(noise(500))
+        await tidy(bus)
+        assert size_of(machine.path.parent) > LIMIT
+    await tidy(bus)
+    assert size_of(machine.path.parent) <= LIMIT
 
 
 async def test_a_lower_limit_shrinks_the_file(machine, bus):
