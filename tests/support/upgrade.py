@@ -62,6 +62,8 @@ class Load:
         self._client = Client(CallbackAPIVersion.VERSION2)
         self._client.connect("127.0.0.1", broker.port)
         self._stopping = threading.Event()
+        self._publishing = threading.Lock()
+        self._awaited = None
         self._thread = threading.Thread(target=self._publish)
 
     def __enter__(self):
@@ -75,13 +77,28 @@ class Load:
         self._client.disconnect()
         self._client.loop_stop()
 
+    def pause_until(self, probe):
+        """Publish nothing from now until the probe is true. This does not wait for that.
+
+        If messages arrive while the release's MQTT adapter stops, its connection is reset, and the
+        broker sends again those whose acknowledgements were discarded.
+        """
+        with self._publishing:
+            self._awaited = probe
+
     def _publish(self):
         while not self._stopping.wait(0.1):
-            for signal in range(SIGNALS):
-                message = update(self.sent, f"s{signal}", sourceTsMs=_FIRST_MS + self.sent)
-                last = self._client.publish(f"load/s{signal}", json.dumps(message), qos=1)
-                self.sent += 1
-            last.wait_for_publish()
+            with self._publishing:
+                if not self._awaited or self._awaited():
+                    self._awaited = None
+                    self._publish_each_signal()
+
+    def _publish_each_signal(self):
+        for signal in range(SIGNALS):
+            message = update(self.sent, f"s{signal}", sourceTsMs=_FIRST_MS + self.sent)
+            last = self._client.publish(f"load/s{signal}", json.dumps(message), qos=1)
+            self.sent += 1
+        last.wait_for_publish()
 
 
 def windows(grace):

@@ -66,8 +66,9 @@ async def test_nothing_is_lost_doubled_or_renamed(tmp_path, stack):
         with closing(sqlite3.connect(state / "bus.sqlite", timeout=60)) as bus:
             bus.execute("BEGIN IMMEDIATE")
             await until(lambda: spooled(state) >= 200, "a spool")
-            old.terminate()
             left = re.compile("source load: .* stay in the spool")
+            load.pause_until(lambda: left.search(log.read_text()))
+            old.terminate()
             await until(lambda: left.search(log.read_text()), "the adapter to stop")
             # The other workers would wait for the bus for over a minute.
             workers = children_of(old.pid)

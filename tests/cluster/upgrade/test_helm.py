@@ -76,6 +76,8 @@ def test_nothing_is_lost_doubled_or_renamed(new_release, servers, database, stac
         ):
             release.becomes("destination/database", "WriteFailed")
             release.becomes("source/load", "BusUnavailable")
+            adapter = pod_of("source-load")["metadata"]["name"]
+            load.pause_until(lambda: adapter not in release.pods())
             call("kubectl", "apply", "--server-side", "--force-conflicts", "-f", ROOT / "crds")
             release.helm("upgrade", "headrace", CHART, "--reuse-values", "--set", "image.tag=test")
             eventually(
