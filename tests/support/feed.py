@@ -6,7 +6,6 @@ import secrets
 from collections import defaultdict
 from contextlib import asynccontextmanager
 
-from headrace import Sample
 from support.waiting import until
 
 
@@ -49,8 +48,8 @@ class RecordingFeed:
         self.samples[signal.name] += samples
 
     def offer_values(self, values, server_time=None):
-        for signal, value, source_time in values:
-            self.offer(signal, [Sample(value, source_time=source_time, server_time=server_time)])
+        for value in values:
+            self.offer(value.signal, [value.as_sample(server_time)])
 
     async def pace(self):
         await asyncio.sleep(0)

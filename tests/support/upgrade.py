@@ -78,10 +78,9 @@ class Load:
         self._client.loop_stop()
 
     def pause_until(self, probe):
-        """Publish nothing from now until the probe is true. This does not wait for that.
+        """Publish nothing from now until the probe is true. The call itself returns at once.
 
-        If messages arrive while the release's MQTT adapter stops, its connection is reset, and the
-        broker sends again those whose acknowledgements were discarded.
+        The release's MQTT adapter can repeat messages that arrive while it stops.
         """
         with self._publishing:
             self._awaited = probe
