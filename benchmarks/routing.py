@@ -21,6 +21,7 @@ from support.manifests import file_destination, route
 from support.otlp import Receiver
 from support.servers import TOOLS, tool
 from support.site import each_record
+from support.waiting import until
 
 PEERS = Path(__file__).parent / "peers"
 OUT = streams.destination("out")
@@ -102,7 +103,12 @@ async def with_telemetry(track: Track, count: int) -> Lap:
             "OTEL_METRIC_EXPORT_INTERVAL": "5000",
         }
         lap = await _windowing(track, count, [route("rollup", *PIPELINE)], TRACED)
-        assert receiver.spans() and receiver.total("headrace.messages.in")
+        # The backlog can be done before the next export.
+        await until(receiver.spans, "spans")
+        await until(
+            lambda: receiver.total("headrace.messages.in") == count + SIGNALS,
+            "the metric to count every message",
+        )
     return lap
 
 
