@@ -19,6 +19,7 @@ from headrace.messages.envelope import from_ms, now_ms
 from support.databases import Postgres, query
 from support.inprocess import OUT
 from support.manifests import resource, route, update, write
+from support.processes import children_of
 from support.waiting import until
 
 TAGS = [f"Press.T{number:02}" for number in range(20)]
@@ -141,7 +142,8 @@ async def test_a_backfill_is_exact_changes_no_live_result_and_adds_nothing_twice
             assert query(dsn, DIGEST, (END,)) == once
             is_done.set()
         print(f"\n{printed}{ROWS / seconds:,.0f} rows a second, over {seconds:.0f} s")
-        print(f"peak memory: the command {peak} MB, `run` {peak_megabytes(run.pid)} MB")
+        (host,) = children_of(run.pid)
+        print(f"peak memory: the command {peak} MB, the host {peak_megabytes(host.pid)} MB")
 
         await site.flush()
         expected = rows_of(history()) | overlap | rows_of(live)
